@@ -1,0 +1,30 @@
+"""A camera on a thin radio link asks a server what it sees, and is answered for a few bytes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from airglance.camera.camera import Camera
+    from airglance.core.errors import AirglanceError
+    from airglance.core.messages import Reception, Segment
+    from airglance.index.answers import Answer, Match
+    from airglance.index.index import Index
+
+__all__ = ["AirglanceError", "Answer", "Camera", "Index", "Match", "Reception", "Segment"]
+
+# Imported on first use: a camera has none of the server's libraries, and `--help` needs neither's.
+_HOMES = {
+    "AirglanceError": "core.errors",
+    "Answer": "index.answers",
+    "Camera": "camera.camera",
+    "Index": "index.index",
+    "Match": "index.answers",
+    "Reception": "core.messages",
+    "Segment": "core.messages",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Photos, messages, settings, files and entropy coding: what every other layer stands on."""

@@ -1,0 +1,79 @@
+"""Writing files whole or not at all, and packing named arrays without pickle."""
+
+import io
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airglance.core.errors import ExistsError, MissingError, StorageError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = Mapping[str, Array]
+
+
+def existing_file(path: PathLike, kind: str) -> Path:
+    """Return `path`, or say that the `kind` of file that was wanted is not there."""
+    file = Path(path)
+    if not file.is_file():
+        raise MissingError(f"no {kind} at {file}" + (": it is a folder" if file.is_dir() else ""))
+    return file
+
+
+def refuse_existing(path: Path) -> None:
+    """Raise if something is at `path`."""
+    if os.path.lexists(path):
+        raise ExistsError(f"{path} exists: choose another name, or overwrite it (--overwrite)")
+
+
+@contextmanager
+def written_whole(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Give a scratch path that takes the place of `path` only once the block has ended well."""
+    if not overwrite:
+        refuse_existing(path)
+    scratch = path.parent / f".{path.name}.{secrets.token_hex(4)}.part"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def pack(arrays: Arrays) -> bytes:
+    """Return an .npz file's bytes. They depend on the arrays alone, so they can be hashed."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name in sorted(arrays):
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.save(member, arrays[name], allow_pickle=False)
+    return file.getvalue()
+
+
+def unpack(data: bytes) -> dict[str, Array]:
+    """Read what `pack` wrote."""
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """Return the arrays named `prefix.*`, without the prefix."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """Name each array `prefix.name`: the inverse of `under`."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}

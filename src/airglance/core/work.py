@@ -1,0 +1,62 @@
+"""Long work: spreading it over the cores, and reporting how far it is."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeAlias, TypeVar
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with what is being done, how many steps are done, and how many there are."""
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """Report nothing."""
+
+
+def cores() -> int:
+    """Count the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield `work(item)` in order, one thread a core, with only a few items in memory.
+
+    `items` is read on the calling thread, so it may come from a database cursor.
+    """
+    from threadpoolctl import threadpool_limits  # A camera runs without it.
+
+    threads = cores()
+    pending: deque[Future[R]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def counted(items: Iterable[T], task: str, total: int, progress: Progress) -> Iterator[T]:
+    """Yield `items`, and report each once the caller is done with it."""
+    if total:
+        progress(task, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(task, done, total)
+
+
+def batches(items: Iterable[T], size: int = 16) -> Iterator[list[T]]:
+    """Group `items`, so that slow work is done outside the short transactions that save it."""
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
