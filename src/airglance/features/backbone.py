@@ -1,0 +1,91 @@
+"""Running a backbone: an ONNX graph that turns a square picture into grids of tokens."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from airglance.core.errors import FormatError, MissingError
+from airglance.core.files import Array, PathLike
+from airglance.core.photos import Pixels
+
+DEFAULT_SIDE_PX = 196
+ENVIRONMENT_VARIABLE = "AIRGLANCE_BACKBONE"
+
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+
+
+@dataclass(frozen=True)
+class Look:
+    """What one pass of a backbone gives."""
+
+    grids: list[Array]
+    """Rows x columns x channels for each output, shallowest first."""
+    summary: Array
+    """The deepest output's class token; empty where it has none."""
+
+
+def read_backbone(source: PathLike | None) -> bytes:
+    """Return the graph in an ONNX file, of a folder of DINOv2 weights, or the default one."""
+    from airglance.features import dinov2
+
+    source = source or os.environ.get(ENVIRONMENT_VARIABLE)
+    path = Path(source).expanduser() if source else dinov2.download()
+    if path.is_dir():
+        path /= dinov2.WEIGHTS_FILE
+    if not path.is_file():
+        raise MissingError(f"no backbone at {path}")
+    return dinov2.assemble(path) if path.suffix == ".safetensors" else path.read_bytes()
+
+
+class Backbone:
+    """A graph with one input, 1 x 3 x height x width in ImageNet's normalisation.
+
+    Each output is tokens (1 x tokens x channels, any class token first), a map
+    (1 x channels x rows x columns) or a vector (1 x channels).
+    """
+
+    def __init__(self, graph: bytes, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Idle threads must not spin: they would slow the work between passes, and drain a battery.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise FormatError(f"the backbone is not an ONNX model: {_line(error)}") from error
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or len(inputs[0].shape) != 4:
+            raise FormatError("a backbone has one input, of shape 1 x 3 x height x width")
+        self._input = inputs[0].name
+        side = inputs[0].shape[-1]
+        self.side_px: int = side if isinstance(side, int) else DEFAULT_SIDE_PX
+        self.weights_id: str = self._session.get_modelmeta().custom_metadata_map.get("weights", "")
+
+    def look(self, square: Pixels) -> Look:
+        """Run one pass over a picture of `side_px` a side."""
+        pixels = ((square - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None]
+        try:
+            outputs = self._session.run(None, {self._input: np.ascontiguousarray(pixels)})
+        except Exception as error:
+            raise FormatError(f"the backbone fails on {pixels.shape}: {_line(error)}") from error
+        grids, summary = [], np.zeros(0, np.float32)
+        for (output,) in outputs:
+            if output.ndim == 3:
+                grids.append(output.transpose(1, 2, 0))
+                continue
+            tokens = np.atleast_2d(output)
+            side = math.isqrt(len(tokens))
+            grids.append(tokens[-side * side :].reshape(side, side, -1))
+            if len(tokens) > side * side:
+                summary = tokens[0]
+        return Look(grids, summary)
+
+
+def _line(error: Exception) -> str:
+    return " ".join(str(error).split())
