@@ -1,1 +1,1 @@
-"""What is measured in a picture: backbone tokens, pooled descriptors, keypoints, simulated views."""
+"""What is measured in a picture: tokens, pooled descriptors, keypoints, simulated views."""

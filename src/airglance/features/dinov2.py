@@ -25,11 +25,10 @@ _WEIGHT_LIMIT = 63
 def download() -> Path:
     """Return the official weights' file, from the Hugging Face cache once it is there."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import HTTPError
 
     try:
         path = Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE, revision=REVISION))
-    except (OSError, HTTPError) as error:
+    except Exception as error:  # Its HTTP client's errors are no part of its interface.
         raise StorageError(
             f"cannot download {REPOSITORY} ({type(error).__name__}): copy {WEIGHTS_FILE} from "
             f"https://huggingface.co/{REPOSITORY} into a folder, and set AIRGLANCE_BACKBONE to "
@@ -112,7 +111,9 @@ class _Assembler:
         x = self.normed_linear(x, f"{layer}.norm1", weight, bias)
         x = self.node("Reshape", x, [-1, 3 * heads, _HEAD_WIDTH])
         x = self.node("Transpose", x, perm=[1, 0, 2])
-        query, key, value = (self.node("Slice", x, [i * heads], [(i + 1) * heads]) for i in range(3))
+        query, key, value = (
+            self.node("Slice", x, [i * heads], [(i + 1) * heads]) for i in range(3)
+        )
         x = self.fused("FusedMatMul", query, key, transB=1, alpha=_HEAD_WIDTH**-0.5)
         x = self.node("MatMul", self.node("Softmax", x), value)
         x = self.node("Reshape", self.node("Transpose", x, perm=[1, 0, 2]), [1, -1, self.width])

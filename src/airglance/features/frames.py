@@ -56,10 +56,24 @@ def bell(rows: int, columns: int, sigma: float) -> Array:
     return weights / float(weights.sum())
 
 
+def detail(picture: Pixels) -> float:
+    """Return the mean contrast of fine structure, in grey levels, mostly of the middle."""
+    grey = cv2.cvtColor(square(picture, 112), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return float((np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 2)) * bell(112, 112, 0.5)).sum())
+
+
+def centred(picture: Pixels, centre: tuple[float, float]) -> Pixels:
+    """Shift `centre` (x, y) to the middle, repeating the picture's edge where it ends."""
+    height, width = picture.shape[:2]
+    shift = np.column_stack([np.eye(2), np.round((0.5 - np.array(centre)) * (width, height))])
+    how = cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
+    return np.asarray(cv2.warpAffine(picture, shift, (width, height), None, *how))
+
+
 def is_blank(picture: Pixels) -> bool:
     """Say whether a picture is too small, or too even under its noise and shading, to show much."""
     if min(picture.shape[:2]) < SMALLEST_SIDE_PX:
         return True
     small = square(picture, 64).astype(np.float32)
-    detail = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 1.6)
-    return bool(np.abs(detail[5:-5, 5:-5]).max() < 1.5)
+    edges = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 1.6)
+    return bool(np.abs(edges[5:-5, 5:-5]).max() < 1.5)

@@ -16,8 +16,8 @@ _ANGLE_SIGMA = 0.31
 _LOG_SIZE_SIGMA = 0.36
 # The log-likelihood ratio of a match that sits exactly on the map, before its word is counted.
 _EXACT_FIT_NATS = 5.0
-# A second map counts too (another face of a box; the item before a background) if it is this good.
-_SURE_NATS = 25.0
+SURE_NATS = 25.0
+"""More evidence for one map than chance gives."""
 _SEEDS = 4
 # A map is trusted less far from its matches, and more with each round of refitting.
 _SLACK = (0.2, 0.1, 0.05, 0.03, 0.03)
@@ -57,7 +57,9 @@ def _prove_all(
                     asker[n], weight[n] = i, odds[j, rank]
                     seen[n] = complex(query[i, 0], query[i, 1])
                     known[n] = complex(poses[j, 0], poses[j, 1])
-                    change[n] = np.exp(complex(query[i, 2] - poses[j, 2], query[i, 3] - poses[j, 3]))
+                    change[n] = np.exp(
+                        complex(query[i, 2] - poses[j, 2], query[i, 3] - poses[j, 3])
+                    )
                     n += 1
         if n > 1:
             _prove(asker[:n], seen[:n], known[:n], change[:n], weight[:n], nats[photo])
@@ -83,7 +85,8 @@ def _prove(asker: Array, seen: Array, known: Array, change: Array, odds: Array, 
         nats = np.log1p(_grow(seed, asker, seen, known, change, zoom, odds, ratios, len(out)))
         support[seed] = 0
         support[ratios > 1] = 0
-        if nats.sum() >= _SURE_NATS and best >= _SURE_NATS:
+        # A sure second map counts too: another face of a box, or the item before a background.
+        if nats.sum() >= SURE_NATS and best >= SURE_NATS:
             out[:] = np.maximum(out, nats)
         elif nats.sum() > best:
             best = nats.sum()

@@ -36,9 +36,7 @@ def detect(picture: Pixels, side_px: int, count: int, sigma: float, reach: float
     height, width = picture.shape[:2]
     mean_side = (height * width) ** 0.5
     top, left = (max(0, int(length / 2 - reach * mean_side)) for length in (height, width))
-    grey: Array = cv2.cvtColor(
-        picture[top : height - top, left : width - left], cv2.COLOR_RGB2GRAY
-    )
+    grey: Array = cv2.cvtColor(picture[top : height - top, left : width - left], cv2.COLOR_RGB2GRAY)
     grey = resized(grey, *(round(n * side_px / mean_side) for n in grey.shape[::-1]))
     sift = cv2.SIFT.create(
         nfeatures=count * 5 // 4, contrastThreshold=0.015, enable_precise_upscale=True

@@ -9,15 +9,20 @@ import numpy as np
 from airglance.core.files import Array
 from airglance.core.photos import Pixels
 from airglance.features.backbone import Backbone, Look
-from airglance.features.frames import Region, bell, cut, square
+from airglance.features.frames import Region, bell, cut, detail, square
 from airglance.features.pooling import descriptor
 
 # Likeness is 0 for the mean token of general photos, and 1 for the gallery's.
 _FOREIGN = 0.45
-_FAMILIAR = 0.55
+_POSSIBLE = 0.3
+_FAMILIAR = 0.6
 _CLEARLY_FAMILIAR = 0.75
-_WORTH_MOVING = 0.2
+_CERTAIN = 0.9
+_WORTH_MENTIONING = 0.1
+_WORTH_MOVING = 0.3
 _SECOND_LOOKS = 2
+# Walls and floors are familiar from any gallery, and are seldom the subject.
+_LEAST_DETAIL = 0.45
 
 
 @dataclass(frozen=True)
@@ -53,27 +58,31 @@ class SubjectFinder:
         self._backbone = backbone
         self._discriminant = discriminant
 
-    def zoomed(self, whole: Sight) -> Sight:
-        """Return the familiar part of a foreign scene, or else `whole`.
+    def candidates(self, whole: Sight) -> list[Sight]:
+        """Return what the subject may be, likeliest first: `whole`, a part of it, or both.
 
-        Tokens take on the colour of their surroundings, so a part must prove itself in a pass of
-        its own.
+        The part is what is familiar in a foreign scene. Tokens take on the colour of their
+        surroundings, so a part is judged by a pass of its own.
         """
         if not self._discriminant.size:
-            return whole
-        likeness = self._likeness(whole)
-        best, to_beat = whole, max(_FAMILIAR, self._central(whole) + _WORTH_MOVING)
+            return [whole]
+        likeness, baseline = self._likeness(whole), self._central(whole)
+        best, score = whole, max(_POSSIBLE, baseline + _WORTH_MENTIONING)
         for _ in range(_SECOND_LOOKS):
             inside, region = _brightest_window(likeness)
-            if likeness[~inside].mean() > _FOREIGN or to_beat > _CLEARLY_FAMILIAR + _WORTH_MOVING:
+            if likeness[~inside].mean() > _FOREIGN or score > _CLEARLY_FAMILIAR:
                 break
-            part = see(self._backbone, cut(whole.picture, region))
-            if self._central(part) > to_beat:
-                best, to_beat = part, self._central(part)
-                if to_beat > _CLEARLY_FAMILIAR:
-                    break
             likeness[inside] = likeness[~inside].mean()
-        return best
+            part = see(self._backbone, cut(whole.picture, region))
+            if self._central(part) > score:
+                best, score = part, self._central(part)
+        if best is whole:
+            return [whole]
+        if score > _CERTAIN and baseline < _FOREIGN:
+            return [best]
+        likely = score > max(_FAMILIAR, baseline + _WORTH_MOVING)
+        textured = detail(best.picture) > _LEAST_DETAIL * detail(whole.picture)
+        return [best, whole] if likely and textured else [whole, best]
 
     def aim(self, sight: Sight) -> tuple[float, float]:
         """Return the subject's centre (x, y) in fractions of the picture, drawn to the middle."""
@@ -103,7 +112,8 @@ def _windows(rows: int, columns: int) -> Array:
             (x, y, x + width, y + height)
             for width in range(columns // 4 + 1, columns + 1)
             for height in range(rows // 4 + 1, rows + 1)
-            if max(width / height, height / width) <= 1.8 and width * height <= 0.6 * rows * columns
+            if max(width / height, height / width) <= 1.8
+            and 0.1 <= width * height / (rows * columns) <= 0.6
             for x in range(columns - width + 1)
             for y in range(rows - height + 1)
         ]

@@ -67,7 +67,7 @@ def _pose(item: Pixels, scale: float, turn: float, side_px: int, rng: Generator)
 def _backdrop(clutter: Sequence[Pixels], side_px: int, rng: Generator) -> Pixels:
     if not clutter:
         return square(rng.integers(40, 220, (3, 3, 3), np.uint8), side_px)
-    source = clutter[rng.integers(len(clutter))]
+    source = clutter[int(rng.integers(len(clutter)))]
     part = middle(source, rng.uniform(0.15, 0.9), (rng.uniform(), rng.uniform()))
     return square(square(part, 3) if rng.uniform() < 0.4 else part, side_px)
 
@@ -88,8 +88,9 @@ def _photograph(scene: Pixels, rng: Generator) -> Pixels:
         return cv2.resize(coarse, scene.shape[:2], interpolation=cv2.INTER_CUBIC)[..., None]
 
     saturation = rng.uniform(0.6, 1.15)
-    light: Array = cv2.transform(scene, saturation * np.eye(3) + (1 - saturation) / 3)
-    light = (np.linspace(0, 1, 256, dtype=np.float32) ** float(rng.lognormal(0, 0.2)))[light]
+    coloured = cv2.transform(scene, saturation * np.eye(3) + (1 - saturation) / 3)
+    tones = np.linspace(0, 1, 256, dtype=np.float32) ** float(rng.lognormal(0, 0.2))
+    light: Array = tones[coloured]
     haze = rng.uniform(-0.1, 0.18) + field(0.08, 3)
     if rng.uniform() < 0.35:
         haze += np.maximum(field(0.6, 7) - 0.6, 0)

@@ -1,0 +1,1 @@
+"""Schemes: ways to turn a photo into a message, and a reception into a ranking."""

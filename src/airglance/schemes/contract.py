@@ -1,0 +1,111 @@
+"""What a scheme is. It is fitted once, and yields an encoder and a matcher.
+
+A scheme's state is plain named arrays, so the index and the kit store any scheme alike.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from numpy.random import Generator
+
+from airglance.core.files import Array, Arrays
+from airglance.core.messages import Reception
+from airglance.core.photos import Pixels
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a matcher keeps of one gallery photo."""
+
+    vector: Array
+    """Held in memory for every photo."""
+    detail: Arrays
+    """Read only when a search asks for it."""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The enrolled photos, one row each, in order of label."""
+
+    vectors: Array
+    starts: Array
+    """The first row of each label, and then the number of rows."""
+    detail: Callable[[int], Arrays]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The best labels for one reception, best first."""
+
+    rows: Array
+    """Each label's best photo."""
+    scores: Array
+    evidence: float
+    """How strongly the first label stands out, as log odds that the index then calibrates."""
+    size: float
+    """How many bytes' worth of the reception was used."""
+
+
+class Encoder(Protocol):
+    """All that a camera needs. Its module imports nothing but the camera's libraries."""
+
+    def __init__(self, model: Arrays, backbone: bytes) -> None: ...
+
+    def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:
+        """Return at most `max_bytes`. `framed` says that the picture is the subject alone."""
+
+
+class Searcher(Protocol):
+    """A matcher, set up on one state of the gallery."""
+
+    def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
+        """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
+
+
+class Matcher(Protocol):
+    """The server's side of a fitted scheme."""
+
+    def enrol(self, description: Arrays) -> Record:
+        """Turn a photo's description into its record. This never changes the encoder."""
+
+    def probe(self, description: Arrays) -> bytes:
+        """Return the photo as a message. With its label hidden, it shows how strangers score."""
+
+    def searcher(self, gallery: Gallery) -> Searcher:
+        """Prepare to search `gallery`."""
+
+
+class Scheme(Protocol):
+    """A scheme with its settings. `describe` and `Matcher.enrol` run on several threads."""
+
+    progressive: ClassVar[bool]
+    """Whether any prefix of a message is a message. If not, `rank` refuses a cut one."""
+    sizes: ClassVar[tuple[int, ...]]
+    """Message sizes to calibrate at, rising to the longest message."""
+
+    def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
+        """Take `key=value,...`, and a way to get the backbone's graph if one is needed."""
+
+    @property
+    def options(self) -> str:
+        """Every setting, spelt out."""
+
+    @property
+    def backbone(self) -> bytes:
+        """The graph that goes into the kit; empty where there is none."""
+
+    def describe(self, picture: Pixels, others: Sequence[Pixels], rng: Generator) -> Arrays:
+        """Measure a gallery photo, given a few `others`. This is the slow step, and is saved."""
+
+    def fit(
+        self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator
+    ) -> Arrays:
+        """Return the model. It goes to cameras, so it holds no photo, vector or label.
+
+        The gallery has `count` labels. A rehearsal gives only some, and wants a model of the
+        kind that all would give.
+        """
+
+    def matcher(self, model: Arrays) -> Matcher:
+        """Return the matcher of a fitted model."""

@@ -1,0 +1,1 @@
+"""The default scheme: a whitened embedding, most telling bytes first, then keypoints as proof."""

@@ -1,0 +1,35 @@
+"""The log odds that the best label is right, where half of all queries are strangers.
+
+The tables are a logistic fit over galleries of 1 to 400 labels; docs/figures.md names the data.
+"""
+
+import numpy as np
+
+from airglance.core.files import Array
+
+_STAGES = (0, 2, 4, 10, 24, 48)
+_SLOPES = (0.0, 6.8, 13.3, 16.6, 13.5, 11.4)
+_OFFSETS = (-5.0, -3.1, -5.0, -5.6, -5.1, -4.9)
+# The more keypoints arrived, the less the embedding says, and the more a lack of proof.
+_KEYPOINTS = (0, 22, 66, 154)
+_SLOPE_SHARES = (1.0, 0.8, 0.73, 0.7)
+_PROOF_OFFSETS = (0.0, 0.25, -0.3, -0.7)
+_PROOF_SLOPE = 0.47
+# An unrelated thing's cosine with anything. It is the rival of a label that has none.
+_CHANCE_COSINE = 0.12
+_RIVAL_SOFTNESS = 0.04
+
+
+def evidence(cosines: Array, likeness: Array, nats: float, stages: int, keypoints: int) -> float:
+    """Judge the first of `cosines`, given its `likeness` to each of the rest and its proof.
+
+    A true match leads a rival by an amount in step with how unlike the two are, so the lead is
+    taken as a share of that: a small lead over a look-alike counts for much.
+    """
+    rivals, likeness = (np.append(values, _CHANCE_COSINE) for values in (cosines[1:], likeness))
+    weights = np.exp((rivals - rivals.max()) / _RIVAL_SOFTNESS)
+    leads = (cosines[0] - rivals) * (1 / (1.05 - likeness) - 0.6)
+    standing = 0.5 * cosines[0] + weights @ leads / weights.sum()
+    slope = np.interp(stages, _STAGES, _SLOPES) * np.interp(keypoints, _KEYPOINTS, _SLOPE_SHARES)
+    offset = np.interp(stages, _STAGES, _OFFSETS) + np.interp(keypoints, _KEYPOINTS, _PROOF_OFFSETS)
+    return float(slope * standing + offset + _PROOF_SLOPE * nats**0.5)

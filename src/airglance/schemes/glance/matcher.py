@@ -1,0 +1,185 @@
+"""The server's side of `glance`: rank by the embedding, then prove by the keypoints."""
+
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from airglance.core.files import Array, Arrays
+from airglance.core.messages import Reception
+from airglance.features import geometry
+from airglance.features.pooling import unit
+from airglance.schemes.contract import Gallery, Ranking, Record
+from airglance.schemes.glance import encoder, wire
+from airglance.schemes.glance.evidence import evidence
+
+# A gallery keypoint stands for its nearest words, the softer the nearer they are to each other.
+_WORDS_A_KEYPOINT = 4
+_WORD_SOFTNESS = 0.02
+# The chance that a query repeats a keypoint falls as 1 / (its rank + this).
+_RANK_OFFSET = 100
+# The short list: labels, and more photos of the first few. It grows when the embedding is lost.
+_SHORT_LABELS = 24
+_BLIND_LABELS = 200
+_BLIND_UNDER_STAGES = 4
+_CLOSE_LABELS = 4
+_CLOSE_PHOTOS = 8
+# One photo may speak for its label, at a discount: a label can hold very different photos.
+_LONE_PHOTO = 0.97
+_CHANCE_NATS = 12.0
+_COSINE_A_NAT = 0.004
+# The log odds by which the camera's first subject is likelier than its second.
+_SECOND_SUBJECT_DOUBT = 0.7
+
+
+class GlanceMatcher:
+    """Enrols photos under one kit."""
+
+    def __init__(self, model: Arrays) -> None:
+        self._codec = encoder.Codec(model)
+
+    def enrol(self, description: Arrays) -> Record:
+        """Keep the mean of the photo's looks and views, and the words of its keypoints."""
+        looks, poses, sift = description["descriptors"], description["poses"], description["sift"]
+        words, nearness = self._codec.vocabulary.nearest(sift, _WORDS_A_KEYPOINT)
+        chances = np.exp((nearness - nearness[:, :1]) / _WORD_SOFTNESS)
+        repeats = 1 / (np.arange(len(poses)) + _RANK_OFFSET)
+        chances *= (repeats / max(repeats.sum(), 1) / chances.sum(axis=1))[:, None]
+        detail = {
+            "poses": poses.astype(np.float16),
+            "words": words.astype(np.uint16),
+            "odds": np.log(chances * wire.WORDS).astype(np.float16),
+        }
+        return Record(self._codec.embed(looks, [1.0] * len(looks)), detail)
+
+    def probe(self, description: Arrays) -> bytes:
+        """Send the photo as a camera would, from the looks and keypoints already measured."""
+        weights = [encoder.WHOLE_WEIGHT, encoder.CLOSE_LOOKS[0][1]]
+        stages = self._codec.quantiser.encode(
+            self._codec.embed(description["descriptors"][:2], weights)
+        )
+        first = description["camera_order"][: encoder.KEYPOINTS]
+        words, _ = self._codec.vocabulary.nearest(description["sift"][first], 1)
+        keypoints = wire.write_keypoints([(description["poses"][first], words[:, 0])])
+        return wire.write_stages([stages]) + keypoints
+
+    def searcher(self, gallery: Gallery) -> "GlanceSearcher":
+        """Prepare to search `gallery`."""
+        return GlanceSearcher(self._codec, gallery)
+
+
+class _Metric(NamedTuple):
+    """The inner product that suits one set of stages, and the gallery's inverse lengths in it."""
+
+    trust: Array
+    query_weights: Array
+    gallery_weights: Array
+    photo_scales: Array
+    mean_scales: Array
+
+
+class GlanceSearcher:
+    """Scores receptions against the unquantised gallery."""
+
+    def __init__(self, codec: encoder.Codec, gallery: Gallery) -> None:
+        self._quantiser = codec.quantiser
+        self._gallery = gallery
+        self._starts = gallery.starts
+        self._means = unit(np.add.reduceat(gallery.vectors, gallery.starts[:-1]))
+        self._metric = lru_cache(64)(self._find_metric)
+        self._keypoints = lru_cache(4096)(self._read_keypoints)
+
+    def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
+        """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
+        first, second = wire.read(reception.by_offset())
+        ranking = self._rank(first, count, hidden)
+        if second.size:
+            other = self._rank(second, count, hidden)
+            other = replace(other, evidence=other.evidence - _SECOND_SUBJECT_DOUBT)
+            ranking = max(ranking, other, key=lambda either: either.evidence)
+        return replace(ranking, size=first.size + second.size)
+
+    def _rank(self, symbols: wire.Symbols, count: int, hidden: int | None) -> Ranking:
+        by_photo, by_label = self._cosines(symbols.stages)
+        wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else _SHORT_LABELS
+        labels = _best(by_label, max(count, wanted) + 1)
+        labels = labels[labels != hidden][: max(count, wanted)]
+        cosines, nats = by_label[labels], np.zeros(len(labels))
+        proven: dict[int, int] = {}
+        if symbols.keypoints and len(labels):
+            rows = [
+                self._best_rows(by_photo, label, _CLOSE_PHOTOS if place < _CLOSE_LABELS else 1)
+                for place, label in enumerate(labels[:wanted])
+            ]
+            nats[:wanted], proven = self._prove(symbols.keypoints, rows)
+        scores = cosines + _COSINE_A_NAT * nats
+        order = np.argsort(-scores, kind="stable")
+        best = [proven.get(i, self._best_rows(by_photo, labels[i], 1)[0]) for i in order[:count]]
+        near, stages = order[:_SHORT_LABELS], symbols.stages
+        likeness = self._likeness(labels[near], stages)
+        sureness = evidence(
+            cosines[near], likeness, nats[order[0]], len(stages), len(symbols.keypoints)
+        )
+        return Ranking(np.array(best, int), scores[order[:count]], sureness, symbols.size)
+
+    def _cosines(self, stages: dict[int, int]) -> tuple[Array, Array]:
+        """Compare in the directions that arrived, each weighted by how well it arrived."""
+        metric = self._metric(tuple(stages))
+        arrived = self._quantiser.decode(stages).astype(np.float32)
+        query = metric.trust * arrived / np.sqrt(metric.query_weights @ arrived**2 + 1e-9)
+        by_photo = self._gallery.vectors @ query * metric.photo_scales
+        if len(self._means) == len(by_photo):
+            return by_photo, by_photo
+        lone = _LONE_PHOTO * np.maximum.reduceat(by_photo, self._starts[:-1])
+        return by_photo, np.maximum(self._means @ query * metric.mean_scales, lone)
+
+    def _likeness(self, labels: Array, stages: dict[int, int]) -> Array:
+        """Return the first label's cosine with each of the rest, in the directions that arrived."""
+        metric = self._metric(tuple(stages))
+        means = self._means[labels] * metric.mean_scales[labels, None]
+        likeness: Array = means[1:] @ (means[0] * metric.gallery_weights)
+        return likeness
+
+    def _find_metric(self, stages: tuple[int, ...]) -> _Metric:
+        carried, trust = self._quantiser.metric(stages)
+        scales = (
+            1 / np.sqrt(np.einsum("nd,nd,d->n", vectors, vectors, carried * trust) + 1e-9)
+            for vectors in (self._gallery.vectors, self._means)
+        )
+        return _Metric(trust, trust / np.maximum(carried, 1e-6), trust * carried, *scales)
+
+    def _best_rows(self, by_photo: Array, label: int, count: int) -> Array:
+        start, end = self._starts[label], self._starts[label + 1]
+        rows: Array = start + np.argsort(-by_photo[start:end], kind="stable")[:count]
+        return rows
+
+    def _read_keypoints(self, row: int) -> tuple[Array, Array, Array]:
+        kept = self._gallery.detail(row)
+        return kept["poses"].astype(np.float32), kept["words"], kept["odds"].astype(np.float32)
+
+    def _prove(
+        self, keypoints: list[tuple[int, int]], rows: list[Array]
+    ) -> tuple[Array, dict[int, int]]:
+        """Return each listed label's proof in nats, and its best photo where it has any proof.
+
+        A keypoint counts only as far as no other label explains it, so a shared background or
+        logo proves nothing.
+        """
+        photos = [self._keypoints(row) for row in np.concatenate(rows).tolist()]
+        by_photo = geometry.evidence(*wire.poses_and_words(keypoints), photos, wire.WORDS)
+        totals, ends = by_photo.sum(axis=1), np.cumsum([0, *map(len, rows)])
+        best = [int(totals[a:b].argmax()) for a, b in pairwise(ends)]
+        by_label = by_photo[ends[:-1] + best]
+        rivals = by_label[by_label.sum(axis=1) > geometry.SURE_NATS]
+        if len(rivals) > 1:
+            by_label = np.maximum(by_label - np.partition(rivals, -2, axis=0)[-2], 0)
+        nats = np.maximum(by_label.sum(axis=1) - _CHANCE_NATS, 0)
+        return nats, {int(i): int(rows[i][best[i]]) for i in np.flatnonzero(nats)}
+
+
+def _best(values: Array, count: int) -> Array:
+    """Return the places of the `count` greatest values, greatest first."""
+    places = np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return places[np.argsort(-values[places], kind="stable")]

@@ -1,0 +1,107 @@
+"""Fitting `glance` to a gallery."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from airglance.core.errors import GalleryError
+from airglance.core.files import Array, Arrays
+from airglance.core.photos import Pixels
+from airglance.core.settings import Settings
+from airglance.features.backbone import Backbone
+from airglance.features.subject import fit_likeness
+from airglance.schemes.glance import prior, quantiser, wire
+from airglance.schemes.glance.description import describe
+from airglance.schemes.glance.matcher import GlanceMatcher
+from airglance.schemes.glance.scatter import Scatter
+
+# A mean over fewer labels would give the items away, so such a kit is the prior alone.
+FEWEST_LABELS = 5
+# What the prior is worth: in looks for the scatter within items, and in labels for the others.
+_PRIOR_LOOKS = 600
+_PRIOR_LABELS = 25
+_PRIOR_MEAN_LABELS = 4
+# Eigenvalues overstate the directions that happen to part the fitted items, so they are flattened.
+_FLATTENING = 0.65
+
+
+class GlanceSettings(Settings):
+    """What `glance:key=value` may set."""
+
+    views: int = Field(6, ge=0, le=48)
+    """Simulated views of each gallery photo. They are most of the time that indexing takes."""
+    dimensions: int = Field(256, ge=8, le=1024)
+    """Directions of the embedding."""
+
+
+class Glance:
+    """The scheme."""
+
+    progressive = True
+    sizes = (1, 2, 4, 7, 10, 16, 28, wire.STAGES, 80, 144, 240, wire.LONGEST_BYTES)
+
+    def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
+        self.settings = GlanceSettings.parse(options)
+        self.options = self.settings.spell()
+        self.backbone = backbone()
+
+    @cached_property
+    def _network(self) -> Backbone:
+        return Backbone(self.backbone, threads=1)
+
+    def describe(self, picture: Pixels, others: Sequence[Pixels], rng: Generator) -> Arrays:
+        """Look at the photo and at its simulated views, and find its keypoints."""
+        return describe(self._network, picture, others, self.settings.views, rng)
+
+    def fit(
+        self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator
+    ) -> Arrays:
+        """Learn what does not matter, and what the gallery's kind of thing looks like."""
+        general = prior.shipped()
+        likeness = np.zeros(0, np.float32)
+        if str(general["weights"]) != self._network.weights_id:
+            if count < FEWEST_LABELS:
+                raise GalleryError(
+                    f"this backbone has no prior, so it needs {FEWEST_LABELS} labels or more and "
+                    f"got {count}: add photos, or use the default backbone"
+                )
+            scatter = Scatter.measure(descriptions, labels)
+        else:
+            scatter = prior.scatter(general)
+            if count >= FEWEST_LABELS:
+                scatter = _adapted(scatter, descriptions, labels)
+                tokens = np.concatenate([d["tokens"] for d in descriptions], dtype=np.float32)
+                likeness = fit_likeness(tokens, general["token_mean"], general["token_covariance"])
+        projection, variances = scatter.whitening(self.settings.dimensions)
+        variances = variances**_FLATTENING
+        return {
+            "version": np.array(wire.VERSION),
+            "mean": scatter.mean,
+            "projection": projection,
+            "likeness": likeness,
+            "vocabulary": general["vocabulary"],
+            **quantiser.design(variances / variances.sum(), rng),
+        }
+
+    def matcher(self, model: Arrays) -> GlanceMatcher:
+        """Return the matcher of a fitted model."""
+        return GlanceMatcher(model)
+
+
+def _adapted(general: Scatter, descriptions: Sequence[Arrays], labels: Sequence[int]) -> Scatter:
+    """Move the prior towards the gallery, as far as the gallery's size warrants."""
+
+    def blend(before: Array, worth: int, measured: Array, seen: int) -> Array:
+        return np.asarray((worth * before + seen * measured) / (worth + seen))
+
+    own, count = Scatter.measure(descriptions, labels, general.scales), len(set(labels))
+    looks = sum(len(d["descriptors"]) for d in descriptions) - count
+    return Scatter(
+        blend(general.mean, _PRIOR_MEAN_LABELS, own.mean, count),
+        general.scales,
+        blend(general.within, _PRIOR_LOOKS, own.within, looks),
+        blend(general.between, _PRIOR_LABELS, own.between, count),
+    )

@@ -1,0 +1,38 @@
+"""The schemes by name. Each side is imported on demand, so a camera never loads the server's."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from airglance.core.errors import FormatError, SettingsError
+from airglance.core.files import Arrays
+from airglance.schemes.contract import Encoder, Scheme
+
+_SCHEMES: dict[str, tuple[type[Scheme] | str, type[Encoder] | str]] = {
+    "glance": (
+        "airglance.schemes.glance.scheme:Glance",
+        "airglance.schemes.glance.encoder:GlanceEncoder",
+    ),
+}
+
+
+def register(name: str, scheme: type[Scheme] | str, encoder: type[Encoder] | str) -> None:
+    """Add a scheme, as classes or as `module:Class`. No file can make this happen by itself."""
+    if _SCHEMES.setdefault(name, (scheme, encoder)) != (scheme, encoder):
+        raise SettingsError(f"the scheme name {name!r} is taken")
+
+
+def scheme(spec: str, backbone: Callable[[], bytes]) -> tuple[str, Scheme]:
+    """Return the name and the scheme that `name:key=value,...` spells."""
+    from airglance.core.settings import split_spec
+
+    name, options = split_spec(spec, "scheme", _SCHEMES)
+    kind = _SCHEMES[name][0]
+    return name, (resolve_name(kind) if isinstance(kind, str) else kind)(options, backbone)
+
+
+def encoder(name: str, model: Arrays, backbone: bytes) -> Encoder:
+    """Return the encoder of a kit."""
+    if name not in _SCHEMES:
+        raise FormatError(f"the kit's scheme {name!r} is unknown here: {', '.join(_SCHEMES)} are")
+    kind = _SCHEMES[name][1]
+    return (resolve_name(kind) if isinstance(kind, str) else kind)(model, backbone)
