@@ -1,0 +1,1 @@
+"""The device's side. It runs with NumPy, Pillow, pillow-heif, OpenCV and onnxruntime alone."""

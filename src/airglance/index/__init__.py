@@ -1,0 +1,1 @@
+"""The gallery's side: the index file, enrolling, searching and calibration."""

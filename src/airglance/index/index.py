@@ -1,0 +1,327 @@
+"""The index: a gallery, its kits, and the answer to a message."""
+
+import difflib
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from PIL import Image
+
+from airglance.camera.camera import Camera
+from airglance.core.errors import GalleryError, SettingsError
+from airglance.core.files import PathLike, existing_file, refuse_existing, unpack, written_whole
+from airglance.core.messages import Reception
+from airglance.core.photos import Photo
+from airglance.core.work import Progress, silent
+from airglance.features.backbone import read_backbone
+from airglance.index import calibration, kits, sources, trials
+from airglance.index.answers import Answer
+from airglance.index.calibration import Calibration
+from airglance.index.draft import draft
+from airglance.index.intake import Summary, take_in
+from airglance.index.kits import Recipe, StoredKit
+from airglance.index.snapshot import Snapshot
+from airglance.index.store import Store
+from airglance.schemes import registry
+
+
+@dataclass(frozen=True)
+class KitInfo:
+    """One kit of an index."""
+
+    id: str
+    scheme: str
+    file_bytes: int
+
+
+@dataclass(frozen=True)
+class Info:
+    """What an index holds."""
+
+    path: str
+    file_bytes: int
+    photos: int
+    labels: int
+    unfinished: int
+    """Photos that an interrupted `add` stored, and the next `add` will make searchable."""
+    kits: tuple[KitInfo, ...]
+    """Oldest first."""
+    false_match_rate: float
+    stranger_share: float
+    calibration_queries: int
+
+
+class Index:
+    """A gallery in one file. Make one with `build`, and come back to it with `open`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._kits: dict[int, StoredKit] = {}
+        self._ready: dict[int, tuple[Snapshot, Calibration]] = {}
+        self._ready_for: tuple[int, int] | None = None
+        self.summary = Summary()
+        """What became of the files of the latest `build` or `add`."""
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        """Open an index file."""
+        return cls(Store(existing_file(path, "index")))
+
+    @classmethod
+    def build(
+        cls,
+        photos: PathLike,
+        path: PathLike,
+        scheme: str = "glance",
+        *,
+        backbone: PathLike | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> Self:
+        """Index a folder of photos. If this is interrupted, the same call carries on.
+
+        `backbone` is an ONNX file, or a folder with DINOv2's `model.safetensors`.
+        """
+        path = Path(path)
+        if not overwrite or path.is_dir():
+            refuse_existing(path)
+        found, others = sources.find(photos)
+        recipe = Recipe(*registry.scheme(scheme, lambda: read_backbone(backbone)))
+        job = f"{sources.as_text(str(Path(photos).resolve()))} {recipe.key}"
+        with draft(path, job) as store:
+            summary = take_in(store, found, others, progress)
+            if not store.value("SELECT count(*) FROM photos"):
+                raise GalleryError(f"none of the {len(found)} photos in {photos} can be used")
+            if not store.value("SELECT count(*) FROM kits"):
+                kits.fit(store, recipe, progress)
+            cls(store)._catch_up(progress)
+        index = cls.open(path)
+        index.summary = summary
+        return index
+
+    def add(
+        self, photos: Photo, label: str | None = None, *, progress: Progress = silent
+    ) -> Summary:
+        """Add a folder, or one photo. Kits in the field stay valid.
+
+        `label` overrides the labels that folders and stems would give.
+        """
+        found, others = sources.find(photos, label)
+        self.summary = take_in(self._store, found, others, progress)
+        self._catch_up(progress)
+        if len(self.summary.broken) == len(found):
+            raise GalleryError(f"no photo could be used: {self.summary.broken[0]}")
+        return self.summary
+
+    def remove(self, *labels: str, photo: int | None = None, progress: Progress = silent) -> int:
+        """Remove every photo of the `labels`, and the `photo` of this id. Return how many went."""
+        with self._store.transaction():
+            doomed = {number for label in labels for number in self.photos(label)}
+            if photo is not None:
+                self._jpeg(photo)
+                doomed.add(photo)
+            for number in doomed:
+                self._store.run("DELETE FROM photos WHERE id = ?", number)
+        self._catch_up(progress)
+        return len(doomed)
+
+    def search(
+        self,
+        message: bytes | Reception,
+        *,
+        kit: str | None = None,
+        top: int = 5,
+        false_match_rate: float | None = None,
+    ) -> Answer:
+        """Answer a message, or any part of one that arrived.
+
+        Without the `kit` id that the camera holds, every kit is tried and the surest answers.
+        """
+        reception = Reception.of(message)
+        if top < 1:
+            raise SettingsError(f"top is at least 1, not {top}")
+        with self._store.transaction(writes=False):
+            rate = self.false_match_rate if false_match_rate is None else false_match_rate
+            calibration.check_rate(rate)
+            answers = [self._answer(live, reception, top, rate) for live in self._live(kit)]
+        return max(reversed(answers), key=lambda answer: answer.confidence)
+
+    def export_kit(self, path: PathLike, *, kit: str | None = None, overwrite: bool = False) -> str:
+        """Write the newest kit, or the `kit` of this id, for cameras. Return its id."""
+        path, chosen = Path(path), self._live(kit)[-1]
+        file = chosen.file()
+        if path.is_file():
+            if path.samefile(self._store.path):
+                raise GalleryError(f"{path} is the index itself: choose another name")
+            if path.stat().st_size == len(file) and path.read_bytes() == file:
+                return chosen.kit.id
+        with written_whole(path, overwrite=overwrite) as scratch:
+            scratch.write_bytes(file)
+        return chosen.kit.id
+
+    def camera(self, kit: str | None = None) -> Camera:
+        """Return a camera with the newest kit, or the `kit` of this id."""
+        return Camera(self._live(kit)[-1].kit)
+
+    def refit(
+        self,
+        scheme: str | None = None,
+        *,
+        backbone: PathLike | None = None,
+        progress: Progress = silent,
+    ) -> str:
+        """Fit a new kit on today's gallery, beside the old ones. Return its id.
+
+        The scheme and the backbone are the newest kit's unless they are given.
+        """
+        newest = self._live(None)[-1]
+        graph = b"" if backbone else newest.kit.backbone
+        spec = scheme or newest.recipe.spec
+        recipe = Recipe(*registry.scheme(spec, lambda: graph or read_backbone(backbone)))
+        unfinished = self._store.column(
+            "SELECT number FROM kits EXCEPT SELECT kit FROM calibrations"
+        )
+        resumed = [n for n in unfinished if self._kit(n).recipe.key == recipe.key]
+        number = resumed[0] if resumed else kits.fit(self._store, recipe, progress)
+        self._catch_up(progress)
+        return self._kit(number).kit.id
+
+    def retire(self, kit: str) -> None:
+        """Delete a kit. Its cameras get no more answers."""
+        with self._store.transaction():
+            [doomed] = self._live(kit)
+            if len(self._live(None)) == 1:
+                raise GalleryError(f"{kit} is the only kit: refit before you retire it")
+            self._store.run("DELETE FROM kits WHERE number = ?", doomed.number)
+        del self._kits[doomed.number]
+
+    def calibrate(
+        self,
+        queries: PathLike | None = None,
+        *,
+        strangers: PathLike | None = None,
+        false_match_rate: float | None = None,
+        stranger_share: float | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Set how often a stranger may be named, and the share of strangers `confidence` assumes.
+
+        `queries` is a folder of real queries, labelled as a gallery is, and `strangers` one of
+        things that are not in the gallery. They replace any given before.
+        """
+        if false_match_rate is not None:
+            calibration.check_rate(false_match_rate)
+        if stranger_share is not None and not 0 <= stranger_share < 1:
+            raise SettingsError(f"stranger_share is from 0 to below 1, not {stranger_share}")
+        if queries or strangers:
+            known, unknown = (sources.find(f)[0] if f else [] for f in (queries, strangers))
+            trials.replace_queries(self._store, known, unknown, progress)
+        with self._store.transaction():
+            if false_match_rate is not None:
+                self._store.set("false_match_rate", false_match_rate)
+            if stranger_share is not None:
+                self._store.set("stranger_share", stranger_share)
+                trials.mark_stale(self._store)
+        self._catch_up(progress)
+
+    @property
+    def false_match_rate(self) -> float:
+        """The greatest share of strangers that should get a label."""
+        return float(self._store.setting("false_match_rate", calibration.FALSE_MATCH_RATE))
+
+    def labels(self) -> dict[str, int]:
+        """Return each label with its number of photos."""
+        return dict(self._store.run("SELECT label, count(*) FROM photos GROUP BY label"))
+
+    def photos(self, label: str) -> dict[int, str]:
+        """Return the id and path of each of a label's photos."""
+        rows = self._store.run(
+            "SELECT id, path FROM photos WHERE label = ?", sources.as_text(label)
+        )
+        if not rows:
+            near = difflib.get_close_matches(label, self.labels(), 3)
+            hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+            raise GalleryError(f"no label {label!r} in {self._store.path}{hint}")
+        return dict(rows)
+
+    def picture(self, photo: int) -> Image.Image:
+        """Return the index's own copy of a photo."""
+        return Image.open(io.BytesIO(self._jpeg(photo)))
+
+    def info(self) -> Info:
+        """Describe the index."""
+        store = self._store
+        with store.transaction(writes=False):
+            [(photos, labels)] = store.run("SELECT count(*), count(DISTINCT label) FROM photos")
+            live = store.run(
+                "SELECT id, spec, length(file) FROM kits JOIN calibrations ON number = "
+                "calibrations.kit JOIN kit_files ON number = kit_files.kit ORDER BY number"
+            )
+            return Info(
+                os.fspath(store.path),
+                store.path.stat().st_size,
+                photos,
+                labels,
+                photos - store.value("SELECT count(DISTINCT photo) FROM records"),
+                tuple(KitInfo(*row) for row in live),
+                self.false_match_rate,
+                store.setting("stranger_share", calibration.STRANGER_SHARE),
+                store.value("SELECT count(*) FROM trials"),
+            )
+
+    def close(self) -> None:
+        """Close the file."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _jpeg(self, photo: int) -> bytes:
+        jpeg = self._store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)
+        if jpeg is None:
+            raise GalleryError(f"no photo with id {photo} in {self._store.path}")
+        return bytes(jpeg)
+
+    def _kit(self, number: int) -> StoredKit:
+        if number not in self._kits:
+            self._kits[number] = StoredKit(self._store, number)
+        return self._kits[number]
+
+    def _live(self, kit: str | None) -> list[StoredKit]:
+        """Return the kit of this id, or else all that are ready, oldest first."""
+        live = dict(
+            self._store.run(
+                "SELECT id, number FROM kits JOIN calibrations ON number = kit ORDER BY number"
+            )
+        )
+        if not live:
+            raise GalleryError(f"{self._store.path} is unfinished: index its photos again")
+        if kit is not None and kit not in live:
+            raise GalleryError(f"no kit {kit!r} in {self._store.path}; its kits: {', '.join(live)}")
+        return [self._kit(number) for name, number in live.items() if kit in (None, name)]
+
+    def _catch_up(self, progress: Progress) -> None:
+        """Do whatever enrolling and calibrating the stored photos and kits still lack."""
+        every = [self._kit(number) for number in self._store.column("SELECT number FROM kits")]
+        kits.enrol_missing(self._store, every, progress)
+        for kit in every:
+            trials.calibrate_if_stale(self._store, kit, progress)
+
+    def _answer(self, kit: StoredKit, reception: Reception, top: int, rate: float) -> Answer:
+        if (state := self._store.state()) != self._ready_for:
+            self._ready, self._ready_for = {}, state
+        if kit.number not in self._ready:
+            saved = self._store.value("SELECT arrays FROM calibrations WHERE kit = ?", kit.number)
+            self._ready[kit.number] = Snapshot(self._store, kit), Calibration(**unpack(saved))
+        snapshot, calibrated = self._ready[kit.number]
+        ranking = snapshot.rank(reception.unscrambled(kit.kit.key), top)
+        if ranking is None:
+            return Answer(None, 0.0, (), kit.kit.id)
+        matches = snapshot.matches(ranking)
+        label = matches[0].label if calibrated.names(ranking, rate) else None
+        return Answer(label, calibrated.confidence(ranking), matches, kit.kit.id)

@@ -1,0 +1,152 @@
+"""The kits of an index: fitting one, and enrolling the gallery under each."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from airglance.core import photos
+from airglance.core.errors import GalleryError
+from airglance.core.files import Arrays, pack, unpack
+from airglance.core.kit import Kit, kit_file
+from airglance.core.work import Progress, batches, counted, in_parallel
+from airglance.index.calibration import Strangers
+from airglance.index.rehearsal import rehearse
+from airglance.index.store import Store
+from airglance.schemes import registry
+from airglance.schemes.contract import Matcher, Scheme
+
+MOST_FITTED_PHOTOS = 2000
+_OTHERS = 2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A scheme with its settings and backbone: all that a description depends on."""
+
+    name: str
+    scheme: Scheme
+
+    @property
+    def spec(self) -> str:
+        """The scheme as users spell it."""
+        return f"{self.name}:{self.scheme.options}"
+
+    @cached_property
+    def key(self) -> str:
+        """The name under which its descriptions are saved."""
+        return f"{self.spec} {hashlib.sha256(self.scheme.backbone).hexdigest()}"
+
+    def describe(self, store: Store, photo: int) -> Arrays:
+        """Return the photo's saved description, or make it."""
+        saved = store.value(
+            "SELECT arrays FROM descriptions WHERE photo = ? AND recipe = ?", photo, self.key
+        )
+        if saved is not None:
+            return unpack(saved)
+        jpeg = store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)
+        if jpeg is None:
+            raise GalleryError("a photo was removed while it was being enrolled: run this again")
+        rng = np.random.default_rng(int.from_bytes(hashlib.sha256(jpeg).digest()))
+        others = [
+            photos.load(other)
+            for start in rng.integers(store.value("SELECT max(id) + 1 FROM photos"), size=_OTHERS)
+            for other in store.column(
+                "SELECT jpeg FROM pictures JOIN photos ON id = photo WHERE id >= ? "
+                "AND label != (SELECT label FROM photos WHERE id = ?) ORDER BY id LIMIT 1",
+                int(start),
+                photo,
+            )
+        ]
+        return self.scheme.describe(photos.load(jpeg), others, rng)
+
+
+class StoredKit:
+    """One kit of an index."""
+
+    def __init__(self, store: Store, number: int) -> None:
+        self.number = number
+        self._store = store
+        [(spec, self.last_fitted_photo, rehearsal)] = store.run(
+            "SELECT spec, last_fitted_photo, rehearsal FROM kits WHERE number = ?", number
+        )
+        self.rehearsal = Strangers(**unpack(rehearsal))
+        self.kit = Kit.read(self.file(), f"a kit in {store.path}")
+        self.recipe = Recipe(*registry.scheme(spec, lambda: self.kit.backbone))
+        self.matcher: Matcher = self.recipe.scheme.matcher(self.kit.model)
+
+    def enrol(self, photo: int, description: Arrays) -> tuple[bytes, bytes | None, bytes]:
+        """Return the photo's vector, probe and detail. Only a photo new to the fit is a probe."""
+        record = self.matcher.enrol(description)
+        probe = self.matcher.probe(description) if photo > self.last_fitted_photo else None
+        return record.vector.astype("<f4").tobytes(), probe, pack(record.detail)
+
+    def file(self) -> bytes:
+        """Return the kit file's bytes."""
+        return bytes(self._store.value("SELECT file FROM kit_files WHERE kit = ?", self.number))
+
+
+def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
+    """Fit a kit on the gallery, or on a sample of a large one. Return the kit's number."""
+    # Hashes pick the sample and the seed, so a run that is resumed makes the same kit.
+    chosen = store.run(
+        "SELECT id, label, picture_sha256 FROM photos ORDER BY picture_sha256 LIMIT ?",
+        MOST_FITTED_PHOTOS,
+    )
+    if not chosen:
+        raise GalleryError("the gallery has no photos to fit on")
+    ids, labels, digests = zip(*chosen, strict=True)
+    described = in_parallel(lambda photo: (photo, recipe.describe(store, photo)), ids)
+    descriptions = []
+    for batch in batches(counted(described, "Describing", len(ids), progress)):
+        with store.transaction():
+            for photo, arrays in batch:
+                store.run(
+                    "INSERT OR IGNORE INTO descriptions VALUES (?, ?, ?)",
+                    *(photo, recipe.key, pack(arrays)),
+                )
+                descriptions.append(arrays)
+    progress("Fitting", 0, 1)
+    earlier = store.value("SELECT seq FROM sqlite_sequence WHERE name = 'kits'") or 0
+    seed = int.from_bytes(hashlib.sha256(b"".join(digests)).digest())
+    names, numbers = np.unique(labels, return_inverse=True)
+    rng = np.random.default_rng([seed, earlier])
+    model = recipe.scheme.fit(descriptions, numbers.tolist(), len(names), rng)
+    file = kit_file(recipe.name, model, recipe.scheme.backbone)
+    progress("Fitting", 1, 1)
+    strangers = rehearse(recipe.scheme, descriptions, numbers, rng, progress)
+    with store.transaction():
+        number: int = store.value(
+            "INSERT INTO kits VALUES (NULL, ?, ?, ?, ?) RETURNING number",
+            *(Kit.read(file, "the new kit").id, recipe.spec, max(ids), pack(vars(strangers))),
+        )
+        store.run("INSERT INTO kit_files VALUES (?, ?)", number, file)
+    return number
+
+
+def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -> None:
+    """Give every photo a record under every kit. Kits of one recipe share the slow step."""
+    missing: dict[int, list[StoredKit]] = {}
+    for kit in kits:
+        for photo in store.column(
+            "SELECT id FROM photos EXCEPT SELECT photo FROM records WHERE kit = ?", kit.number
+        ):
+            missing.setdefault(photo, []).append(kit)
+
+    def enrol(photo: int) -> list[tuple[int, int, bytes, bytes | None, bytes]]:
+        recipes = {kit.recipe.key: kit.recipe for kit in missing[photo]}
+        described = {key: recipe.describe(store, photo) for key, recipe in recipes.items()}
+        return [(photo, k.number, *k.enrol(photo, described[k.recipe.key])) for k in missing[photo]]
+
+    enrolled = counted(in_parallel(enrol, sorted(missing)), "Enrolling", len(missing), progress)
+    for batch in batches(enrolled):
+        with store.transaction():
+            for photo, kit_number, vector, probe, detail in chain.from_iterable(batch):
+                store.run(
+                    "REPLACE INTO records VALUES (?, ?, ?, ?)", photo, kit_number, vector, probe
+                )
+                store.run("REPLACE INTO details VALUES (?, ?, ?)", photo, kit_number, detail)
+    store.run("DELETE FROM descriptions")

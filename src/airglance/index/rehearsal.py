@@ -1,0 +1,59 @@
+"""How strangers will score under a new kit, found without one labelled query.
+
+A photo that a kit was fitted on makes a poor stranger: the fit has pushed it away from the others.
+So the scheme is fitted again without some of the labels, and their photos play the strangers.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from airglance.core.files import Array, Arrays
+from airglance.core.messages import Reception
+from airglance.core.work import Progress, counted, in_parallel
+from airglance.index.calibration import Strangers
+from airglance.schemes.contract import Gallery, Matcher, Scheme, Searcher
+
+MOST_PROBES = 500
+_FOLDS = 3
+
+
+def rehearse(
+    scheme: Scheme,
+    descriptions: Sequence[Arrays],
+    labels: Array,
+    rng: Generator,
+    progress: Progress,
+) -> Strangers:
+    """Try some of the photos as strangers. `labels` are numbered from 0."""
+    count = int(labels.max()) + 1
+    folds = (rng.permutation(count) % _FOLDS)[labels]
+    evidence: list[list[float]] = []
+    asked: list[int] = []
+    rounds = min(_FOLDS, count) if count > 1 else 0
+    for fold in counted(range(rounds), "Rehearsing", rounds, progress):
+        kept = np.flatnonzero(folds != fold)
+        kept = kept[np.argsort(labels[kept], kind="stable")]
+        known = [descriptions[i] for i in kept.tolist()]
+        matcher = scheme.matcher(scheme.fit(known, labels[kept].tolist(), count, rng))
+        searcher = _searcher(matcher, known, labels[kept])
+        left_out = np.flatnonzero(folds[:MOST_PROBES] == fold).tolist()
+        asked += left_out
+        strangers = (descriptions[i] for i in left_out)
+        evidence += in_parallel(partial(_ask, matcher, searcher, scheme.sizes), strangers)
+    table = np.array(evidence).reshape(-1, len(scheme.sizes))
+    return Strangers.of(table, np.bincount(labels)[labels[asked]])
+
+
+def _searcher(matcher: Matcher, descriptions: Sequence[Arrays], labels: Array) -> Searcher:
+    records = list(in_parallel(matcher.enrol, descriptions))
+    starts = np.append(np.unique(labels, return_index=True)[1], len(labels))
+    vectors = np.stack([record.vector for record in records])
+    return matcher.searcher(Gallery(vectors, starts, lambda row: records[row].detail))
+
+
+def _ask(matcher: Matcher, searcher: Searcher, sizes: Sequence[int], photo: Arrays) -> list[float]:
+    message = matcher.probe(photo)
+    return [searcher.rank(Reception.of(message[:size]), 1).evidence for size in sizes]

@@ -1,0 +1,62 @@
+"""One kit's view of the gallery at one moment, ready to be searched."""
+
+from itertools import groupby
+
+import numpy as np
+
+from airglance.core.files import Arrays, unpack
+from airglance.core.messages import Reception
+from airglance.index.answers import Match
+from airglance.index.kits import StoredKit
+from airglance.index.store import Store
+from airglance.schemes.contract import Gallery, Ranking
+
+
+class Snapshot:
+    """Make and use it within transactions that see the same state of the store."""
+
+    def __init__(self, store: Store, kit: StoredKit) -> None:
+        self._store = store
+        self._kit = kit
+        rows = store.run(
+            "SELECT id, label, vector FROM photos JOIN records ON id = photo WHERE kit = ? "
+            "ORDER BY label, id",
+            kit.number,
+        )
+        self._photos = [photo for photo, _, _ in rows]
+        self._labels = [label for _, label, _ in rows]
+        counts = {label: len(list(group)) for label, group in groupby(self._labels)}
+        self.label_numbers = {label: number for number, label in enumerate(counts)}
+        self._searcher = None
+        if rows:
+            vectors = np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1)
+            gallery = Gallery(vectors, np.cumsum([0, *counts.values()]), self._detail)
+            self._searcher = kit.matcher.searcher(gallery)
+
+    def rank(self, reception: Reception, count: int, hidden: str | None = None) -> Ranking | None:
+        """Rank an unscrambled reception; None if there is no label but the `hidden` one."""
+        if self._searcher is None or self.label_numbers.keys() == {hidden}:
+            return None
+        return self._searcher.rank(reception, count, self.label_numbers.get(hidden or ""))
+
+    def best_label(self, ranking: Ranking) -> str:
+        """Name the first of a ranking."""
+        return str(self._labels[ranking.rows[0]])
+
+    def matches(self, ranking: Ranking) -> tuple[Match, ...]:
+        """Name all of a ranking."""
+        return tuple(
+            Match(self._labels[row], self._path(row), float(score), self._photos[row])
+            for row, score in zip(ranking.rows, ranking.scores, strict=True)
+        )
+
+    def _path(self, row: int) -> str:
+        return str(self._store.value("SELECT path FROM photos WHERE id = ?", self._photos[row]))
+
+    def _detail(self, row: int) -> Arrays:
+        return unpack(
+            self._store.value(
+                "SELECT arrays FROM details WHERE photo = ? AND kit = ?",
+                *(self._photos[row], self._kit.number),
+            )
+        )

@@ -1,0 +1,131 @@
+"""The messages that calibrate a kit: the gallery's own photos, and any queries the user gave."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from airglance.core import photos
+from airglance.core.errors import GalleryError
+from airglance.core.files import Array, pack
+from airglance.core.messages import Reception
+from airglance.core.work import Progress, counted, in_parallel
+from airglance.index import calibration
+from airglance.index.calibration import Strangers
+from airglance.index.kits import StoredKit
+from airglance.index.rehearsal import MOST_PROBES
+from airglance.index.snapshot import Snapshot
+from airglance.index.sources import Source
+from airglance.index.store import Store
+from airglance.schemes import registry
+
+FEWEST_QUERIES = 20
+MOST_QUERIES = 2000
+# The share of the gallery that may come or go before it is calibrated anew.
+_DRIFT = 0.05
+_QUERY_QUALITY = 92
+
+
+def replace_queries(
+    store: Store, known: Sequence[Source], strangers: Sequence[Source], progress: Progress
+) -> None:
+    """Keep the user's queries, so that they serve later galleries and kits too."""
+    given = [(s, s.label) for s in known] + [(s, None) for s in strangers]
+    if not FEWEST_QUERIES <= len(given) <= MOST_QUERIES:
+        raise GalleryError(
+            f"calibrating takes {FEWEST_QUERIES} to {MOST_QUERIES} photos, not {len(given)}"
+        )
+    labels = set(store.column("SELECT DISTINCT label FROM photos"))
+    if unknown := sorted({source.label for source in known} - labels):
+        raise GalleryError(
+            f"the gallery lacks {len(unknown)} of the queries' labels, such as {unknown[0]!r}: "
+            "name each query's folder after its label, or give it as a stranger"
+        )
+
+    def read(source: Source) -> bytes:
+        return photos.to_jpeg(photos.load(source.photo), photos.WORKING_SIDE_PX, _QUERY_QUALITY)
+
+    reading = in_parallel(read, (source for source, _ in given))
+    jpegs = list(counted(reading, "Reading", len(given), progress))
+    with store.transaction():
+        store.run("DELETE FROM trials")
+        for (_, label), jpeg in zip(given, jpegs, strict=True):
+            store.run("INSERT INTO trials VALUES (NULL, ?, ?)", label, jpeg)
+        mark_stale(store)
+
+
+def mark_stale(store: Store) -> None:
+    """Have every kit calibrated anew; until then the old calibration answers."""
+    store.run("UPDATE calibrations SET photos = -1")
+
+
+def calibrate_if_stale(store: Store, kit: StoredKit, progress: Progress) -> None:
+    """Calibrate a new kit, or one whose gallery has drifted."""
+    for then, last in store.run(
+        "SELECT photos, last_photo FROM calibrations WHERE kit = ?", kit.number
+    ):
+        [(kept, now)] = store.run("SELECT total(id <= ?), count(*) FROM photos", last)
+        if (then - kept) + (now - kept) <= _DRIFT * then and then >= 0:
+            return
+    _encode_queries(store, kit, progress)
+    with store.transaction(writes=False):
+        [(photo_count, last)] = store.run("SELECT count(*), ifnull(max(id), 0) FROM photos")
+        fitted = _calibrate(store, kit, progress)
+    store.run(
+        "REPLACE INTO calibrations VALUES (?, ?, ?, ?)",
+        *(kit.number, photo_count, last, pack(vars(fitted))),
+    )
+
+
+def _encode_queries(store: Store, kit: StoredKit, progress: Progress) -> None:
+    missing = store.column(
+        "SELECT id FROM trials EXCEPT SELECT trial FROM trial_messages WHERE kit = ?", kit.number
+    )
+    if not missing:
+        return
+    encoder = registry.encoder(kit.kit.scheme, kit.kit.model, kit.kit.backbone)
+    for trial in counted(missing, "Encoding queries", len(missing), progress):
+        picture = photos.load(store.value("SELECT jpeg FROM trials WHERE id = ?", trial))
+        message = encoder.encode(picture, kit.recipe.scheme.sizes[-1], framed=False)
+        store.run("REPLACE INTO trial_messages VALUES (?, ?, ?)", trial, kit.number, message)
+
+
+def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.Calibration:
+    snapshot, sizes = Snapshot(store, kit), kit.recipe.scheme.sizes
+    queries = store.run(
+        "SELECT label, message FROM trials JOIN trial_messages ON id = trial WHERE kit = ?",
+        kit.number,
+    )
+    probes = store.run(
+        "SELECT label, probe FROM photos JOIN records ON id = photo WHERE kit = ? "
+        "AND probe NOT NULL ORDER BY picture_sha256 LIMIT ?",
+        *(kit.number, MOST_PROBES),
+    )
+
+    photo_counts = dict(store.run("SELECT label, count(*) FROM photos GROUP BY label"))
+
+    def ask(task: str, trials: list[tuple[str | None, bytes]], *, hide: bool) -> Array:
+        """Return trials x sizes x (evidence, whether the answer was right)."""
+        outcomes = [
+            (ranking.evidence, snapshot.best_label(ranking) == label)
+            for label, message in counted(trials, task, len(trials), progress)
+            for size in sizes
+            if (ranking := snapshot.rank(Reception.of(message[:size]), 1, label if hide else None))
+        ]
+        return np.array(outcomes).reshape(-1, len(sizes), 2)
+
+    def as_strangers(task: str, trials: list[tuple[str | None, bytes]]) -> Array:
+        return ask(task, trials, hide=True)[..., 0]
+
+    # Hiding its label must leave another to be mistaken for.
+    probes, strange = (
+        [t for t in ts if len(photo_counts) > (t[0] in photo_counts)] for ts in (probes, queries)
+    )
+    known = [trial for trial in queries if trial[0] in photo_counts]
+    alike = np.array([photo_counts[label] for label, _ in probes])
+    return calibration.fit(
+        np.array(sizes),
+        probes=kit.rehearsal + Strangers.of(as_strangers("Calibrating", probes), alike),
+        strangers=Strangers(as_strangers("Trying strangers", strange), np.ones(len(strange))),
+        known=ask("Trying queries", known, hide=False),
+        stranger_share=store.setting("stranger_share", calibration.STRANGER_SHARE),
+    )
