@@ -1,0 +1,5 @@
+"""`python -m airglance`."""
+
+from airglance.cli.main import main
+
+main()

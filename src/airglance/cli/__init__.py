@@ -1,0 +1,1 @@
+"""The commands: thin calls of the library, which each imports only when it runs."""

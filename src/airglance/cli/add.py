@@ -1,0 +1,24 @@
+"""`airglance add`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import airglance
+from airglance.cli.options import IndexFile, Json
+from airglance.cli.output import progress_bars, say_summary
+
+
+def run(
+    path: IndexFile,
+    photos: Annotated[list[Path], typer.Argument(help="Folders of photos, or single photos.")],
+    label: Annotated[str | None, typer.Option(help="One label for all of them.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Add photos. Kits in the field stay valid."""
+    with airglance.Index.open(path) as index:
+        for given in photos:
+            with progress_bars() as progress:
+                summary = index.add(given, label, progress=progress)
+            say_summary(as_json, summary, path)

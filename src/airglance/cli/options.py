@@ -1,0 +1,35 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from airglance.core.errors import SettingsError
+
+IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="The index file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+KitId = Annotated[str | None, typer.Option("--kit", metavar="ID", help="One of the index's kits.")]
+Bytes = Annotated[int, typer.Option("--bytes", min=1, help="The most bytes to send.")]
+BackboneFile = Annotated[
+    Path | None,
+    typer.Option("--backbone", help="An ONNX file, or a folder with DINOv2's model.safetensors."),
+]
+BoxText = Annotated[
+    str | None,
+    typer.Option(
+        "--box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Where the subject is, in upright pixels."
+    ),
+]
+FalseMatchRate = Annotated[
+    float | None, typer.Option(help="The most of the strangers to name, such as 0.01.")
+]
+
+
+def parse_box(text: str | None) -> list[float] | None:
+    """Read the value of `--box`."""
+    try:
+        return None if text is None else [float(edge) for edge in text.replace(",", " ").split()]
+    except ValueError:
+        raise SettingsError(f"--box is LEFT,TOP,RIGHT,BOTTOM in pixels, not {text!r}") from None

@@ -1,0 +1,107 @@
+"""What commands print: results on standard output, notes and progress on standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from airglance.core.errors import PhotoError
+from airglance.core.work import Progress
+
+if TYPE_CHECKING:
+    from airglance.index.index import Info
+    from airglance.index.intake import Summary
+
+
+def say(as_json: bool, fields: Mapping[str, Any], *lines: str) -> None:
+    """Print one result."""
+    print(json.dumps(fields) if as_json else "\n".join(map(_plain, lines)), flush=True)
+
+
+def complain(text: str) -> None:
+    """Print one line on standard error."""
+    print(f"airglance: {_plain(text)}", file=sys.stderr)
+
+
+def count(number: int, noun: str) -> str:
+    """Write `1 photo` or `2 photos`."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def say_summary(as_json: bool, summary: "Summary", index: Path) -> None:
+    """Print what became of the files of `index` or `add`."""
+    counts = {
+        "already there": summary.already_there,
+        "broken or blank, skipped": len(summary.broken),
+        "stored under another label, skipped": len(summary.conflicts),
+        "given a numbered label": len(summary.renamed),
+        "not photos, passed over": summary.passed_over,
+    }
+    rest = "".join(f"; {number} {what}" for what, number in counts.items() if number)
+    say(as_json, asdict(summary), f"{index}: {count(summary.added, 'photo')} added{rest}")
+
+
+def calibration_line(info: "Info") -> str:
+    """Say how an index is calibrated."""
+    return (
+        f"false-match rate {info.false_match_rate:g}; confidence assumes {info.stranger_share:.0%} "
+        f"strangers; calibrated on the gallery and {info.calibration_queries} of your queries"
+    )
+
+
+def for_each_photo(photos: Sequence[Path], work: Callable[[Path], None]) -> None:
+    """Go on past a bad photo, and fail at the end."""
+    failed = False
+    for photo in photos:
+        try:
+            work(photo)
+        except PhotoError as error:
+            complain(str(error))
+            failed = True
+    if failed:
+        raise typer.Exit(1)
+
+
+class Notes(logging.Handler):
+    """Prints the library's warnings, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Show a bar for each task on a terminal; elsewhere, a line for every hundredth step."""
+    if not sys.stderr.isatty():
+        yield _progress_line
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+
+        def report(task: str, done: int, total: int) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield report
+
+
+def _progress_line(task: str, done: int, total: int) -> None:
+    if done and done % 100 == 0:
+        print(f"{task}: {done} of {total}", file=sys.stderr)
+
+
+def _plain(text: str) -> str:
+    """Show control characters in names as escapes, so that none can drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: ascii(c[0])[1:-1], text)

@@ -1,0 +1,1 @@
+"""Running the product on data, and showing how it did."""
