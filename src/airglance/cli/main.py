@@ -34,7 +34,7 @@ for module in (demo, index, add, remove, info, kit, encode, search, calibrate, r
 
 def main() -> None:
     """Run a command. Bad input gives one line and a status other than 0."""
-    logging.getLogger("airglance").addHandler(Notes())
+    logging.getLogger("airglance").handlers = [Notes()]
     # Pillow warns of odd metadata and large photos; what matters of either is reported by name.
     warnings.filterwarnings("ignore", module="PIL")
     try:

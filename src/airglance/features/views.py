@@ -88,7 +88,7 @@ def _photograph(scene: Pixels, rng: Generator) -> Pixels:
         return cv2.resize(coarse, scene.shape[:2], interpolation=cv2.INTER_CUBIC)[..., None]
 
     saturation = rng.uniform(0.6, 1.15)
-    coloured = cv2.transform(scene, saturation * np.eye(3) + (1 - saturation) / 3)
+    coloured: Array = cv2.transform(scene, saturation * np.eye(3) + (1 - saturation) / 3)
     tones = np.linspace(0, 1, 256, dtype=np.float32) ** float(rng.lognormal(0, 0.2))
     light: Array = tones[coloured]
     haze = rng.uniform(-0.1, 0.18) + field(0.08, 3)
@@ -99,5 +99,5 @@ def _photograph(scene: Pixels, rng: Generator) -> Pixels:
     warmth = rng.normal(0.04, 0.09) * np.array([1, 0, -1.5])
     light *= np.exp(rng.normal(0, 0.05, 3) + warmth).astype(np.float32)
     light = cv2.GaussianBlur(light, (0, 0), 0.2 + 1.1 * rng.uniform() ** 2)
-    light += rng.uniform(0, 0.02) * rng.standard_normal(light.shape, np.float32)
-    return (np.clip(light, 0, 1) * 255).astype(np.uint8)
+    noise = rng.uniform(0, 0.02) * rng.standard_normal(light.shape, np.float32)
+    return (np.clip(light + noise, 0, 1) * 255).astype(np.uint8)

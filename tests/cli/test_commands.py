@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+from support import TINY, poster, posters, retaken
+
+from airglance.cli.main import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run a command in the test's folder, and give its status, output lines and error lines."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["airglance", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return stop.value.code or 0, out.splitlines(), err.splitlines()
+
+    return command
+
+
+def test_every_command_in_json(run, tmp_path):
+    def results(*arguments):
+        status, out, err = run(*arguments, "--json")
+        assert status == 0, err
+        return [json.loads(line) for line in out]
+
+    posters(tmp_path / "photos", range(7))
+    retaken(poster(9)).save("q.jpg")
+    settings = ("--scheme", TINY["scheme"], "--backbone", TINY["backbone"])
+    assert results("index", "photos", "-o", "i", *settings)[0]["added"] == 7
+    [kit] = results("kit", "i", "-o", "k")
+    assert results("add", "i", posters(tmp_path / "more", [9]))[0]["added"] == 1
+    [sent] = results("encode", "k", "q.jpg", "--bytes", 240)
+    assert (sent["kit"], sent["bytes"]) == (kit["kit"], 240)
+    [by_message] = results("search", "i", "--message", sent["message"].upper())
+    [by_photo] = results("search", "i", "q.jpg", "--bytes", 240)
+    assert by_message["label"] == "p9"
+    assert by_photo == by_message | {"photo": "q.jpg"}
+    assert results("remove", "i", "p9") == [{"removed": 1}]
+    assert results("calibrate", "i", "--false-match-rate", 0.01)[0]["false_match_rate"] == 0.01
+    [new] = results("refit", "i")
+    results("retire", "i", kit["kit"])
+    [info] = results("info", "i")
+    assert (info["photos"], [k["id"] for k in info["kits"]]) == (7, [new["kit"]])
+    assert [row["label"] for row in results("info", "i", "--photos")] == [f"p{n}" for n in range(7)]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("index nowhere -o new", "no folder or photo at nowhere"),
+        ("index . -o site.index", "exists"),
+        ("index . -o new --scheme tree", "valid ones: glance"),
+        ("index .", "--output"),
+        ("info q.png", "not an Airglance index"),
+        ("encode site.index q.png", "not an Airglance kit"),
+        ("search site.index", "photos or --message"),
+        ("search site.index --message xyz", "hex"),
+        ("search site.index q.png --bytes 0", "--bytes"),
+        ("search site.index q.png --box 1,2,x", "--box"),
+        ("search site.index q.png --kit nope", "no kit 'nope'"),
+        ("remove site.index nope", "no label 'nope'"),
+        ("kit site.index -o q.png", "exists"),
+        ("frobnicate", "No such command"),
+    ],
+)
+def test_bad_input_gives_one_line_that_names_the_cause(run, path, command, cause):
+    poster(1).save("q.png")
+    status, out, err = run(*command.split())
+    assert (status > 0, out, len(err)) == (True, [], 1)
+    assert cause in err[0]
+
+
+def test_a_bad_photo_does_not_stop_the_others(run, path):
+    poster(1).save("q.png")
+    status, out, err = run("search", path, "gone.jpg", "q.png", "--json")
+    assert (status, len(out), len(err)) == (1, 1, 1)
+
+
+def test_a_label_cannot_drive_the_terminal(run, path):
+    poster(20).save("q.png")
+    run("add", path, "q.png", "--label", "\x1b[2J[bold]")
+    assert "\\x1b[2J[bold]" in run("search", path, "q.png")[1][1]
+
+
+def test_help_loads_no_heavy_library():
+    script = (
+        "import sys, airglance.cli.main; print({'numpy', 'PIL', 'pydantic'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_demo_is_right_at_full_size_and_leaves_a_picture(run, tmp_path):
+    (tmp_path / "airglance-demo").mkdir()
+    status, out, _ = run("demo", "--json")
+    *answers, last = map(json.loads, out)
+    assert status == 0
+    assert [a["label"] == a["truth"] for a in answers if a["bytes"] == 240] == [True] * 8
+    assert last["picture"] == "airglance-demo-2/matches.png"
+    assert Image.open(last["picture"]).width > 1000

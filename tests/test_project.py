@@ -1,0 +1,41 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from support import TINY, poster, posters, retaken
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+def test_imports_run_downward_only():
+    result = subprocess.run([BIN / "lint-imports"], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
+    readme = (ROOT / "README.md").read_text()
+    monkeypatch.setenv("AIRGLANCE_BACKBONE", str(TINY["backbone"]))
+    for name in ("python", "shell"):
+        posters(tmp_path / name / "photos", range(8))
+        posters(tmp_path / name / "more-photos", [8])
+        poster(9).save(tmp_path / name / "photos" / "old-item.png")
+        retaken(poster(3)).save(tmp_path / name / "query.jpg")
+
+    monkeypatch.chdir(tmp_path / "python")
+    [example] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    exec(example)
+    assert "p3" in capsys.readouterr().out
+
+    commands = re.findall(r"^airglance (?!demo).*", readme, re.MULTILINE)
+    output = ""
+    for command in commands:
+        # HEX stands for what the command before printed.
+        _, *arguments = shlex.split(command.replace("HEX", output.strip()), comments=True)
+        output = subprocess.check_output(
+            [BIN / "airglance", *arguments], cwd=tmp_path / "shell", text=True
+        )
+        assert "search" not in command or "p3" in output
+    assert len(commands) > 4
