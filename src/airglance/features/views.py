@@ -100,4 +100,4 @@ def _photograph(scene: Pixels, rng: Generator) -> Pixels:
     light *= np.exp(rng.normal(0, 0.05, 3) + warmth).astype(np.float32)
     light = cv2.GaussianBlur(light, (0, 0), 0.2 + 1.1 * rng.uniform() ** 2)
     noise = rng.uniform(0, 0.02) * rng.standard_normal(light.shape, np.float32)
-    return (np.clip(light + noise, 0, 1) * 255).astype(np.uint8)
+    return np.asarray(np.clip(light + noise, 0, 1) * 255, np.uint8)
