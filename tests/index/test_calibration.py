@@ -5,11 +5,12 @@ from support import poster, retaken
 from airglance import Index
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.index import calibration
-from airglance.index.calibration import Strangers
+from airglance.index.calibration import Bar
+from airglance.index.strangers import Strangers
 from airglance.schemes.contract import Ranking
 
 SIZES = np.array([10])
-NONE = Strangers(np.zeros((0, 1)), np.zeros(0))
+NONE = Strangers(np.zeros((0, 1)), np.zeros(0), np.zeros(0))
 NO_QUERIES = np.zeros((0, 1, 2))
 
 
@@ -18,17 +19,32 @@ def ranking(evidence):
 
 
 def strangers(values):
-    return Strangers(values[:, None], np.ones(len(values)))
+    return Strangers(values[:, None], np.ones(len(values)), np.arange(len(values)))
+
+
+def bar(values, vectors):
+    fitted = calibration.fit(SIZES, strangers(values), NONE, NO_QUERIES, 0.5)
+    return Bar(fitted, vectors, np.arange(len(values)))
 
 
 @pytest.mark.parametrize(("count", "rate"), [(10, 0.05), (400, 0.05), (400, 0.2), (400, 0.001)])
 def test_new_strangers_are_named_at_no_more_than_the_rate(count, rate):
     rng, named = np.random.default_rng(0), []
     for _ in range(60):
-        fitted = calibration.fit(SIZES, strangers(rng.normal(3, 1, count)), NONE, NO_QUERIES, 0.5)
-        named += [fitted.names(ranking(value), rate) for value in rng.normal(3, 1, 200)]
+        set_up = bar(rng.normal(3, 1, count), rng.normal(size=(count, 8)))
+        for value, vector in zip(rng.normal(3, 1, 200), rng.normal(size=(200, 8)), strict=True):
+            named.append(set_up.cleared_by(ranking(value), vector, rate))
     assert np.mean(named) <= rate
     assert count * rate < 10 or np.mean(named) > 0.7 * rate
+
+
+def test_items_that_are_easily_told_apart_do_not_pay_for_look_alikes():
+    rng = np.random.default_rng(0)
+    books, cartons = np.eye(2)
+    values = np.append(rng.normal(-1, 1, 200), rng.normal(3, 1, 200))
+    set_up = bar(values, np.repeat([books, cartons], 200, axis=0))
+    assert set_up.cleared_by(ranking(2.5), books, 0.05)
+    assert not set_up.cleared_by(ranking(4), cartons, 0.05)
 
 
 @pytest.mark.parametrize("share", [0.2, 0.5, 0.8])

@@ -1,70 +1,94 @@
 """From a scheme's evidence to a verdict and a probability, for one gallery at each message size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from airglance.core.errors import SettingsError
-from airglance.core.files import Array
+from airglance.core.files import Array, pack, prefixed, under, unpack
+from airglance.index.strangers import Crowding, Strangers
 from airglance.schemes.contract import Ranking
 
 FALSE_MATCH_RATE = 0.05
 STRANGER_SHARE = 0.5
 
-# The bar is set for a little less than the rate asked for: the strangers are only a sample.
-_MARGIN = 0.9
+# The bar is set for a little less than the rate asked for: the strangers are only a sample. It is
+# the mean of the bars for rates around that one, which is steadier than any one of them.
+_MARGINS = 0.9 * np.geomspace(0.5, 2, 9)
 # Past the sample's highest stranger, the bar rises by this for each factor of e in the rate.
 _TAIL_LOG_ODDS = 0.7
 # Where strangers score higher than is usual, evidence means less.
-_USUAL_QUANTILE, _USUAL_EVIDENCE, _CROWDING = 0.7, -1.5, 0.4
+_USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.5, 0.4
 # With this many of the user's own strangers, the gallery's photos no longer stand in for them.
 _ENOUGH_STRANGERS = 60
 
 
 @dataclass(frozen=True)
-class Strangers:
-    """How things that are not in the gallery scored."""
-
-    evidence: Array
-    """Strangers x sizes."""
-    weights: Array
-
-    @classmethod
-    def of(cls, evidence: Array, photo_counts: Array) -> "Strangers":
-        """Weigh each by its label's number of photos: they are alike, so each tells less."""
-        return cls(evidence, 1 / np.sqrt(photo_counts))
-
-    def __add__(self, other: "Strangers") -> "Strangers":
-        return Strangers(
-            np.concatenate([self.evidence, other.evidence]),
-            np.concatenate([self.weights, other.weights]),
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Calibration:
     """Values at a few sizes; other sizes are interpolated."""
 
     sizes: Array
-    strangers: Array
-    """Sizes x strangers, of evidence, highest first."""
-    shares: Array
-    """The share of strangers that reach each of those values."""
     slopes: Array
     offsets: Array
+    strangers: Strangers
+
+    @classmethod
+    def read(cls, data: bytes) -> "Calibration":
+        """Read what `packed` gave."""
+        arrays = unpack(data)
+        strangers = Strangers(**under("strangers", arrays))
+        return cls(arrays["sizes"], arrays["slopes"], arrays["offsets"], strangers)
+
+    def packed(self) -> bytes:
+        """Return the bytes that the index keeps."""
+        line = {"sizes": self.sizes, "slopes": self.slopes, "offsets": self.offsets}
+        return pack(line | prefixed("strangers", vars(self.strangers)))
 
     def confidence(self, ranking: Ranking) -> float:
         """Return the probability that the ranking's first label is right."""
         log_odds = np.interp(
             ranking.size, self.sizes, self.slopes * ranking.evidence + self.offsets
         )
-        return float(_sigmoid(log_odds))
+        return float(0.5 + 0.5 * np.tanh(log_odds / 2))
 
-    def names(self, ranking: Ranking, rate: float) -> bool:
-        """Say whether at most `rate` of strangers would have as much evidence."""
-        bar = np.interp(ranking.size, self.sizes, _bars(self, rate))
-        return bool(ranking.size and ranking.evidence > bar)
+
+class Bar:
+    """The evidence that a label needs in order to be named."""
+
+    def __init__(self, calibration: Calibration, vectors: Array, labels: Array) -> None:
+        """`vectors` and `labels` are those of the photos that the strangers are like."""
+        self._sizes, strangers = calibration.sizes, calibration.strangers
+        self._crowding = Crowding(strangers, vectors)
+        # No stranger is judged by its own label's photos, as none in the field could be.
+        crowding = [
+            self._crowding.near(vector, labels == label)
+            for vector, label in zip(vectors, labels, strict=True)
+        ]
+        standings = (strangers.evidence - np.reshape(crowding, strangers.evidence.shape)).T
+        order = np.argsort(-standings, axis=1)
+        self._standings = np.take_along_axis(standings, order, 1)
+        self._shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
+        self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
+
+    def cleared_by(self, ranking: Ranking, vector: Array, rate: float) -> bool:
+        """Say whether at most `rate` of strangers would do as well; `vector` is the best photo's.
+
+        At the default rate it takes even odds at least.
+        """
+        bars = np.maximum(
+            self._at(rate) + self._crowding.near(vector), np.log(FALSE_MATCH_RATE / rate)
+        )
+        return bool(ranking.size and ranking.evidence > np.interp(ranking.size, self._sizes, bars))
+
+    def _heights(self, rate: float) -> Array:
+        heights, rates = np.full(len(self._sizes), -np.inf), _MARGINS * rate
+        for size, (values, shares) in enumerate(zip(self._standings, self._shares, strict=True)):
+            if len(values):
+                beyond = np.maximum(np.log(shares[0] / rates), 0)
+                heights[size] = np.mean(np.interp(rates, shares, values) + _TAIL_LOG_ODDS * beyond)
+        return heights
 
 
 def check_rate(rate: float) -> None:
@@ -81,15 +105,13 @@ def fit(
     `known` is queries x sizes x (evidence, whether the answer was right).
     """
     pool = strangers if len(strangers.weights) >= _ENOUGH_STRANGERS else probes + strangers
-    order = np.argsort(-pool.evidence.T, axis=1)
     count = len(pool.weights)
-    shares = np.cumsum(pool.weights[order], axis=1) / (pool.weights.sum() + 1)
     # Evidence is stated for even shares. With no strangers at all, look-alikes still mislead.
     odds = (1 - stranger_share) / (0.8 * stranger_share + 0.1)
     slopes, offsets = np.ones(len(sizes)), np.full(len(sizes), np.log(odds))
     if count:
         level = np.quantile(pool.evidence, _USUAL_QUANTILE, axis=0)
-        offsets -= _CROWDING * (level - _USUAL_EVIDENCE) * count / (count + 5)
+        offsets -= _DOUBT * (level - _USUAL_EVIDENCE) * count / (count + 5)
     if len(known) and count:
         total = len(known) + count
         weights = np.append(
@@ -100,27 +122,7 @@ def fit(
             evidence = np.append(known[:, size, 0], pool.evidence[:, size])
             right = np.append(known[:, size, 1], np.zeros(count))
             slopes[size], offsets[size] = _logistic(evidence, right, weights, offsets[size])
-    return Calibration(
-        sizes, np.take_along_axis(pool.evidence.T, order, 1), shares, slopes, offsets
-    )
-
-
-@lru_cache(64)
-def _bars(calibration: Calibration, rate: float) -> Array:
-    """Return the evidence needed at each size. At the default rate it is even odds at least."""
-    bars = np.full(len(calibration.sizes), np.log(FALSE_MATCH_RATE / rate))
-    for size, (values, shares) in enumerate(
-        zip(calibration.strangers, calibration.shares, strict=True)
-    ):
-        if len(values):
-            beyond = max(np.log(shares[0] / (_MARGIN * rate)), 0)
-            seen = np.interp(_MARGIN * rate, shares, values)
-            bars[size] = max(bars[size], seen + _TAIL_LOG_ODDS * beyond)
-    return bars
-
-
-def _sigmoid(log_odds: Array | float) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(np.divide(log_odds, 2)))
+    return Calibration(sizes, slopes, offsets, pool)
 
 
 def _logistic(evidence: Array, right: Array, weights: Array, offset: float) -> Array:

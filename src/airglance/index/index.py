@@ -11,14 +11,14 @@ from PIL import Image
 
 from airglance.camera.camera import Camera
 from airglance.core.errors import GalleryError, SettingsError
-from airglance.core.files import PathLike, existing_file, refuse_existing, unpack, written_whole
+from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
 from airglance.core.messages import Reception
 from airglance.core.photos import Photo
 from airglance.core.work import Progress, silent
 from airglance.features.backbone import read_backbone
 from airglance.index import calibration, kits, sources, trials
 from airglance.index.answers import Answer
-from airglance.index.calibration import Calibration
+from airglance.index.calibration import Bar, Calibration
 from airglance.index.draft import draft
 from airglance.index.intake import Summary, take_in
 from airglance.index.kits import Recipe, StoredKit
@@ -59,7 +59,7 @@ class Index:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._kits: dict[int, StoredKit] = {}
-        self._ready: dict[int, tuple[Snapshot, Calibration]] = {}
+        self._ready: dict[int, tuple[Snapshot, Calibration, Bar]] = {}
         self._ready_for: tuple[int, int] | None = None
         self.summary = Summary()
         """What became of the files of the latest `build` or `add`."""
@@ -317,11 +317,14 @@ class Index:
             self._ready, self._ready_for = {}, state
         if kit.number not in self._ready:
             saved = self._store.value("SELECT arrays FROM calibrations WHERE kit = ?", kit.number)
-            self._ready[kit.number] = Snapshot(self._store, kit), Calibration(**unpack(saved))
-        snapshot, calibrated = self._ready[kit.number]
+            snapshot, calibrated = Snapshot(self._store, kit), Calibration.read(saved)
+            bar = Bar(calibrated, *snapshot.vectors_and_labels(calibrated.strangers.photos))
+            self._ready[kit.number] = snapshot, calibrated, bar
+        snapshot, calibrated, bar = self._ready[kit.number]
         ranking = snapshot.rank(reception.unscrambled(kit.kit.key), top)
         if ranking is None:
             return Answer(None, 0.0, (), kit.kit.id)
         matches = snapshot.matches(ranking)
-        label = matches[0].label if calibrated.names(ranking, rate) else None
+        named = bar.cleared_by(ranking, snapshot.best_vector(ranking), rate)
+        label = matches[0].label if named else None
         return Answer(label, calibrated.confidence(ranking), matches, kit.kit.id)

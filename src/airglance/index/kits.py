@@ -13,9 +13,9 @@ from airglance.core.errors import GalleryError
 from airglance.core.files import Arrays, pack, unpack
 from airglance.core.kit import Kit, kit_file
 from airglance.core.work import Progress, batches, counted, in_parallel
-from airglance.index.calibration import Strangers
 from airglance.index.rehearsal import rehearse
 from airglance.index.store import Store
+from airglance.index.strangers import Strangers
 from airglance.schemes import registry
 from airglance.schemes.contract import Matcher, Scheme
 
@@ -117,7 +117,7 @@ def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
     model = recipe.scheme.fit(descriptions, numbers.tolist(), len(names), rng)
     file = kit_file(recipe.name, model, recipe.scheme.backbone)
     progress("Fitting", 1, 1)
-    strangers = rehearse(recipe.scheme, descriptions, numbers, rng, progress)
+    strangers = rehearse(recipe.scheme, descriptions, numbers, np.array(ids), rng, progress)
     with store.transaction():
         number: int = store.value(
             "INSERT INTO kits VALUES (NULL, ?, ?, ?, ?) RETURNING number",

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.core.work import Progress, counted, in_parallel
-from airglance.index.calibration import Strangers
+from airglance.index.strangers import Strangers
 from airglance.schemes.contract import Gallery, Matcher, Scheme, Searcher
 
 MOST_PROBES = 500
@@ -24,10 +24,11 @@ def rehearse(
     scheme: Scheme,
     descriptions: Sequence[Arrays],
     labels: Array,
+    photos: Array,
     rng: Generator,
     progress: Progress,
 ) -> Strangers:
-    """Try some of the photos as strangers. `labels` are numbered from 0."""
+    """Try some of the photos as strangers. `labels` are numbered from 0; `photos` are ids."""
     count = int(labels.max()) + 1
     folds = (rng.permutation(count) % _FOLDS)[labels]
     evidence: list[list[float]] = []
@@ -44,7 +45,7 @@ def rehearse(
         strangers = (descriptions[i] for i in left_out)
         evidence += in_parallel(partial(_ask, matcher, searcher, scheme.sizes), strangers)
     table = np.array(evidence).reshape(-1, len(scheme.sizes))
-    return Strangers.of(table, np.bincount(labels)[labels[asked]])
+    return Strangers.of(table, np.bincount(labels)[labels[asked]], photos[asked])
 
 
 def _searcher(matcher: Matcher, descriptions: Sequence[Arrays], labels: Array) -> Searcher:

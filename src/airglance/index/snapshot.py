@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from airglance.core.files import Arrays, unpack
+from airglance.core.files import Array, Arrays, unpack
 from airglance.core.messages import Reception
 from airglance.index.answers import Match
 from airglance.index.kits import StoredKit
@@ -28,9 +28,11 @@ class Snapshot:
         counts = {label: len(list(group)) for label, group in groupby(self._labels)}
         self.label_numbers = {label: number for number, label in enumerate(counts)}
         self._searcher = None
+        self._vectors = np.zeros((0, 0), np.float32)
         if rows:
-            vectors = np.frombuffer(b"".join(row[2] for row in rows), "<f4").reshape(len(rows), -1)
-            gallery = Gallery(vectors, np.cumsum([0, *counts.values()]), self._detail)
+            joined = b"".join(vector for _, _, vector in rows)
+            self._vectors = np.frombuffer(joined, "<f4").reshape(len(rows), -1)
+            gallery = Gallery(self._vectors, np.cumsum([0, *counts.values()]), self._detail)
             self._searcher = kit.matcher.searcher(gallery)
 
     def rank(self, reception: Reception, count: int, hidden: str | None = None) -> Ranking | None:
@@ -42,6 +44,25 @@ class Snapshot:
     def best_label(self, ranking: Ranking) -> str:
         """Name the first of a ranking."""
         return str(self._labels[ranking.rows[0]])
+
+    def best_photo(self, ranking: Ranking) -> int:
+        """Return the id of the first of a ranking."""
+        return int(self._photos[ranking.rows[0]])
+
+    def best_vector(self, ranking: Ranking) -> Array:
+        """Return the vector of the first of a ranking."""
+        return np.asarray(self._vectors[ranking.rows[0]])
+
+    def vectors_and_labels(self, photos: Array) -> tuple[Array, Array]:
+        """Look photos up by id. One that was removed is like nothing, and has a label to itself."""
+        vectors = np.zeros((len(photos), self._vectors.shape[1]), np.float32)
+        labels = -1 - np.arange(len(photos))
+        rows = {photo: row for row, photo in enumerate(self._photos)}
+        for place, photo in enumerate(photos.tolist()):
+            if (row := rows.get(photo)) is not None:
+                vectors[place] = self._vectors[row]
+                labels[place] = self.label_numbers[self._labels[row]]
+        return vectors, labels
 
     def matches(self, ranking: Ranking) -> tuple[Match, ...]:
         """Name all of a ranking."""

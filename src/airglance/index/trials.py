@@ -1,21 +1,22 @@
 """The messages that calibrate a kit: the gallery's own photos, and any queries the user gave."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from airglance.core import photos
 from airglance.core.errors import GalleryError
-from airglance.core.files import Array, pack
+from airglance.core.files import Array
 from airglance.core.messages import Reception
 from airglance.core.work import Progress, counted, in_parallel
 from airglance.index import calibration
-from airglance.index.calibration import Strangers
 from airglance.index.kits import StoredKit
 from airglance.index.rehearsal import MOST_PROBES
 from airglance.index.snapshot import Snapshot
 from airglance.index.sources import Source
 from airglance.index.store import Store
+from airglance.index.strangers import Strangers
 from airglance.schemes import registry
 
 FEWEST_QUERIES = 20
@@ -72,7 +73,7 @@ def calibrate_if_stale(store: Store, kit: StoredKit, progress: Progress) -> None
         fitted = _calibrate(store, kit, progress)
     store.run(
         "REPLACE INTO calibrations VALUES (?, ?, ?, ?)",
-        *(kit.number, photo_count, last, pack(vars(fitted))),
+        *(kit.number, photo_count, last, fitted.packed()),
     )
 
 
@@ -89,43 +90,49 @@ def _encode_queries(store: Store, kit: StoredKit, progress: Progress) -> None:
         store.run("REPLACE INTO trial_messages VALUES (?, ?, ?)", trial, kit.number, message)
 
 
+class _Trial(NamedTuple):
+    label: str | None
+    message: bytes
+    photo: int | None
+    """The photo itself, or one of its label's."""
+
+
 def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.Calibration:
     snapshot, sizes = Snapshot(store, kit), kit.recipe.scheme.sizes
     queries = store.run(
-        "SELECT label, message FROM trials JOIN trial_messages ON id = trial WHERE kit = ?",
+        "SELECT label, message, (SELECT min(id) FROM photos WHERE label = trials.label) "
+        "FROM trials JOIN trial_messages ON id = trial WHERE kit = ?",
         kit.number,
     )
     probes = store.run(
-        "SELECT label, probe FROM photos JOIN records ON id = photo WHERE kit = ? "
+        "SELECT label, probe, id FROM photos JOIN records ON id = photo WHERE kit = ? "
         "AND probe NOT NULL ORDER BY picture_sha256 LIMIT ?",
         *(kit.number, MOST_PROBES),
     )
-
     photo_counts = dict(store.run("SELECT label, count(*) FROM photos GROUP BY label"))
 
-    def ask(task: str, trials: list[tuple[str | None, bytes]], *, hide: bool) -> Array:
-        """Return trials x sizes x (evidence, whether the answer was right)."""
+    def ask(task: str, trials: list[_Trial], *, hide: bool) -> Array:
+        """Return trials x sizes x (evidence, whether the answer was right, a photo it is like)."""
         outcomes = [
-            (ranking.evidence, snapshot.best_label(ranking) == label)
-            for label, message in counted(trials, task, len(trials), progress)
+            (best.evidence, snapshot.best_label(best) == label, like or snapshot.best_photo(best))
+            for label, message, like in counted(trials, task, len(trials), progress)
             for size in sizes
-            if (ranking := snapshot.rank(Reception.of(message[:size]), 1, label if hide else None))
+            if (best := snapshot.rank(Reception.of(message[:size]), 1, label if hide else None))
         ]
-        return np.array(outcomes).reshape(-1, len(sizes), 2)
+        return np.array(outcomes).reshape(-1, len(sizes), 3)
 
-    def as_strangers(task: str, trials: list[tuple[str | None, bytes]]) -> Array:
-        return ask(task, trials, hide=True)[..., 0]
+    def as_strangers(task: str, trials: list[_Trial], *, alike: bool) -> Strangers:
+        # Hiding its label must leave another to be mistaken for.
+        trials = [t for t in trials if len(photo_counts) > (t.label in photo_counts)]
+        outcomes = ask(task, trials, hide=True)
+        counts = np.array([photo_counts[t.label] if alike else 1 for t in trials])
+        return Strangers.of(outcomes[..., 0], counts, outcomes[:, -1, 2].astype(int))
 
-    # Hiding its label must leave another to be mistaken for.
-    probes, strange = (
-        [t for t in ts if len(photo_counts) > (t[0] in photo_counts)] for ts in (probes, queries)
-    )
-    known = [trial for trial in queries if trial[0] in photo_counts]
-    alike = np.array([photo_counts[label] for label, _ in probes])
+    own, given = ([_Trial(*row) for row in rows] for rows in (probes, queries))
     return calibration.fit(
         np.array(sizes),
-        probes=kit.rehearsal + Strangers.of(as_strangers("Calibrating", probes), alike),
-        strangers=Strangers(as_strangers("Trying strangers", strange), np.ones(len(strange))),
-        known=ask("Trying queries", known, hide=False),
+        probes=kit.rehearsal + as_strangers("Calibrating", own, alike=True),
+        strangers=as_strangers("Trying strangers", given, alike=False),
+        known=ask("Trying queries", [t for t in given if t.label in photo_counts], hide=False),
         stranger_share=store.setting("stranger_share", calibration.STRANGER_SHARE),
     )
