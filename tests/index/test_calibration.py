@@ -5,35 +5,32 @@ from support import poster, retaken
 from airglance import Index
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.index import calibration
-from airglance.index.calibration import Bar
-from airglance.index.strangers import Strangers
+from airglance.index.calibration import Judge
+from airglance.index.strangers import Crowding, Strangers
 from airglance.schemes.contract import Ranking
 
 SIZES = np.array([10])
-NONE = Strangers(np.zeros((0, 1)), np.zeros(0), np.zeros(0))
-NO_QUERIES = np.zeros((0, 1, 2))
+NO_QUERIES = np.zeros((0, 1, 3))
 
 
-def ranking(evidence):
-    return Ranking(np.zeros(1), np.zeros(1), evidence, 10)
+def judge(values, vectors, known=NO_QUERIES, share=0.5):
+    each = np.arange(len(values))
+    strangers = Strangers(values[:, None], np.ones(len(values)), each)
+    crowding = Crowding(strangers, vectors, each)
+    fitted = Judge(calibration.fit(SIZES, strangers, crowding, known, share), crowding)
 
+    def verdict(evidence, vector, rate=0.05):
+        return fitted.verdict(Ranking(np.zeros(1), np.zeros(1), evidence, 10), vector, rate)
 
-def strangers(values):
-    return Strangers(values[:, None], np.ones(len(values)), np.arange(len(values)))
-
-
-def bar(values, vectors):
-    fitted = calibration.fit(SIZES, strangers(values), NONE, NO_QUERIES, 0.5)
-    return Bar(fitted, vectors, np.arange(len(values)))
+    return verdict
 
 
 @pytest.mark.parametrize(("count", "rate"), [(10, 0.05), (400, 0.05), (400, 0.2), (400, 0.001)])
 def test_new_strangers_are_named_at_no_more_than_the_rate(count, rate):
     rng, named = np.random.default_rng(0), []
     for _ in range(60):
-        set_up = bar(rng.normal(3, 1, count), rng.normal(size=(count, 8)))
-        for value, vector in zip(rng.normal(3, 1, 200), rng.normal(size=(200, 8)), strict=True):
-            named.append(set_up.cleared_by(ranking(value), vector, rate))
+        verdict = judge(rng.normal(3, 1, count), rng.normal(size=(count, 8)))
+        named += [verdict(value, rng.normal(size=8), rate)[0] for value in rng.normal(3, 1, 200)]
     assert np.mean(named) <= rate
     assert count * rate < 10 or np.mean(named) > 0.7 * rate
 
@@ -42,20 +39,22 @@ def test_items_that_are_easily_told_apart_do_not_pay_for_look_alikes():
     rng = np.random.default_rng(0)
     books, cartons = np.eye(2)
     values = np.append(rng.normal(-1, 1, 200), rng.normal(3, 1, 200))
-    set_up = bar(values, np.repeat([books, cartons], 200, axis=0))
-    assert set_up.cleared_by(ranking(2.5), books, 0.05)
-    assert not set_up.cleared_by(ranking(4), cartons, 0.05)
+    verdict = judge(values, np.repeat([books, cartons], 200, axis=0))
+    assert verdict(2.5, books)[0]
+    assert not verdict(4, cartons)[0]
+    assert verdict(2.5, books)[1] > verdict(2.5, cartons)[1]
 
 
 @pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
 def test_labelled_queries_give_bayes_posterior(share):
     # With unit normals at 0 and 2, the log-likelihood ratio is 2x - 2.
     rng = np.random.default_rng(0)
-    known = np.stack([rng.normal(2, 1, (4000, 1)), np.ones((4000, 1))], axis=2)
-    fitted = calibration.fit(SIZES, NONE, strangers(rng.normal(0, 1, 3000)), known, share)
+    known = np.stack([rng.normal(2, 1, (4000, 1)), np.ones((4000, 1)), np.zeros((4000, 1))], axis=2)
+    verdict = judge(rng.normal(0, 1, 3000), rng.normal(size=(3000, 8)), known, share)
     for value in (0, 1, 2):
         posterior = 1 / (1 + share / (1 - share) * np.exp(2 - 2 * value))
-        assert fitted.confidence(ranking(value)) == pytest.approx(posterior, abs=0.03)
+        given = np.mean([verdict(value, place)[1] for place in rng.normal(size=(50, 8))])
+        assert given == pytest.approx(posterior, abs=0.03)
 
 
 def test_the_rate_can_be_moved_for_one_search_or_for_good(index, path):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from airglance.core.files import Array
+from airglance.core.linear import product
 from airglance.core.photos import Pixels
 from airglance.features.frames import resized
 from airglance.features.pooling import unit
@@ -65,7 +66,7 @@ class Vocabulary:
 
     def nearest(self, descriptors: Array, count: int) -> tuple[Array, Array]:
         """Return each descriptor's `count` nearest words, nearest first, and their cosines."""
-        cosines = root_sift(descriptors) @ self._centroids.T
+        cosines = product(root_sift(descriptors), self._centroids.T)
         rows = np.arange(len(cosines))
         words = np.empty((len(cosines), count), np.int64)
         nearness = np.empty(words.shape, np.float32)

@@ -7,6 +7,7 @@ things of one kind apart.
 import numpy as np
 
 from airglance.core.files import Array
+from airglance.core.linear import product
 from airglance.core.photos import Pixels
 from airglance.features.backbone import Look
 from airglance.features.frames import bell, square
@@ -36,7 +37,7 @@ def colours(picture: Pixels) -> Array:
     place = np.clip(rgb / (1.3 * light) * _COLOUR_LEVELS - 0.5, 0, _COLOUR_LEVELS - 1)
     red, green, blue = np.maximum(1 - np.abs(place.T[..., None] - np.arange(_COLOUR_LEVELS)), 0)
     red *= bell(_COLOUR_SIDE_PX, _COLOUR_SIDE_PX, 0.45).reshape(-1, 1)
-    counts: Array = red.T @ (green[:, :, None] * blue[:, None]).reshape(len(rgb), -1)
+    counts = product(red.T, (green[:, :, None] * blue[:, None]).reshape(len(rgb), -1))
     return np.sqrt(counts.ravel())
 
 

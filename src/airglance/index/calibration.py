@@ -20,7 +20,8 @@ _MARGINS = 0.9 * np.geomspace(0.5, 2, 9)
 # Past the sample's highest stranger, the bar rises by this for each factor of e in the rate.
 _TAIL_LOG_ODDS = 0.7
 # Where strangers score higher than is usual, evidence means less.
-_USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.5, 0.4
+_USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
+_CROWDING_SHARE, _SHARPENING = 0.8, 0.28
 # With this many of the user's own strangers, the gallery's photos no longer stand in for them.
 _ENOUGH_STRANGERS = 60
 
@@ -46,44 +47,33 @@ class Calibration:
         line = {"sizes": self.sizes, "slopes": self.slopes, "offsets": self.offsets}
         return pack(line | prefixed("strangers", vars(self.strangers)))
 
-    def confidence(self, ranking: Ranking) -> float:
-        """Return the probability that the ranking's first label is right."""
-        log_odds = np.interp(
-            ranking.size, self.sizes, self.slopes * ranking.evidence + self.offsets
-        )
-        return float(0.5 + 0.5 * np.tanh(log_odds / 2))
 
+class Judge:
+    """Gives the verdict on a ranking, and the probability that its first label is right."""
 
-class Bar:
-    """The evidence that a label needs in order to be named."""
-
-    def __init__(self, calibration: Calibration, vectors: Array, labels: Array) -> None:
-        """`vectors` and `labels` are those of the photos that the strangers are like."""
-        self._sizes, strangers = calibration.sizes, calibration.strangers
-        self._crowding = Crowding(strangers, vectors)
-        # No stranger is judged by its own label's photos, as none in the field could be.
-        crowding = [
-            self._crowding.near(vector, labels == label)
-            for vector, label in zip(vectors, labels, strict=True)
-        ]
-        standings = (strangers.evidence - np.reshape(crowding, strangers.evidence.shape)).T
+    def __init__(self, calibration: Calibration, crowding: Crowding) -> None:
+        self._calibration, self._crowding = calibration, crowding
+        strangers = calibration.strangers
+        standings = (strangers.evidence - crowding.of_each).T
         order = np.argsort(-standings, axis=1)
         self._standings = np.take_along_axis(standings, order, 1)
         self._shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
         self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
 
-    def cleared_by(self, ranking: Ranking, vector: Array, rate: float) -> bool:
-        """Say whether at most `rate` of strangers would do as well; `vector` is the best photo's.
+    def verdict(self, ranking: Ranking, vector: Array, rate: float) -> tuple[bool, float]:
+        """Return whether to name the first label, and the probability; `vector` is its photo's.
 
-        At the default rate it takes even odds at least.
+        It is named if at most `rate` of strangers would do as well. At the default rate that takes
+        even odds at least.
         """
-        bars = np.maximum(
-            self._at(rate) + self._crowding.near(vector), np.log(FALSE_MATCH_RATE / rate)
-        )
-        return bool(ranking.size and ranking.evidence > np.interp(ranking.size, self._sizes, bars))
+        line, crowding = self._calibration, self._crowding.near(vector)
+        bars = np.maximum(self._at(rate) + crowding, np.log(FALSE_MATCH_RATE / rate))
+        log_odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
+        bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, log_odds))
+        return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)
 
     def _heights(self, rate: float) -> Array:
-        heights, rates = np.full(len(self._sizes), -np.inf), _MARGINS * rate
+        heights, rates = np.full(len(self._standings), -np.inf), _MARGINS * rate
         for size, (values, shares) in enumerate(zip(self._standings, self._shares, strict=True)):
             if len(values):
                 beyond = np.maximum(np.log(shares[0] / rates), 0)
@@ -97,20 +87,26 @@ def check_rate(rate: float) -> None:
         raise SettingsError(f"false_match_rate is between 0 and 1, such as 0.01, not {rate}")
 
 
-def fit(
-    sizes: Array, probes: Strangers, strangers: Strangers, known: Array, stranger_share: float
-) -> Calibration:
-    """Calibrate on the gallery's `probes`, and on any real queries that the user gave.
+def pooled(probes: Strangers, given: Strangers) -> Strangers:
+    """Return the strangers to go by: the user's, with the gallery's `probes` if those are few."""
+    return given if len(given.weights) >= _ENOUGH_STRANGERS else probes + given
 
-    `known` is queries x sizes x (evidence, whether the answer was right).
+
+def fit(
+    sizes: Array, strangers: Strangers, crowding: Crowding, known: Array, stranger_share: float
+) -> Calibration:
+    """Calibrate on strangers, and on any labelled queries that the user gave.
+
+    `known` is queries x sizes x (evidence, whether the answer was right, crowding).
     """
-    pool = strangers if len(strangers.weights) >= _ENOUGH_STRANGERS else probes + strangers
-    count = len(pool.weights)
+    count = len(strangers.weights)
     # Evidence is stated for even shares. With no strangers at all, look-alikes still mislead.
     odds = (1 - stranger_share) / (0.8 * stranger_share + 0.1)
-    slopes, offsets = np.ones(len(sizes)), np.full(len(sizes), np.log(odds))
+    # The more strangers have shown the crowding, the more the evidence left over tells.
+    slopes = np.full(len(sizes), 1 + _SHARPENING * count / (count + _ENOUGH_STRANGERS))
+    offsets = np.full(len(sizes), np.log(odds))
     if count:
-        level = np.quantile(pool.evidence, _USUAL_QUANTILE, axis=0)
+        level = np.quantile(strangers.evidence, _USUAL_QUANTILE, axis=0)
         offsets -= _DOUBT * (level - _USUAL_EVIDENCE) * count / (count + 5)
     if len(known) and count:
         total = len(known) + count
@@ -118,11 +114,14 @@ def fit(
             np.full(len(known), (1 - stranger_share) * total / len(known)),
             np.full(count, stranger_share * total / count),
         )
+        evidence = np.concatenate([known[..., 0], strangers.evidence])
+        evidence -= _CROWDING_SHARE * np.concatenate([known[..., 2], crowding.of_each])
         for size in range(len(sizes)):
-            evidence = np.append(known[:, size, 0], pool.evidence[:, size])
             right = np.append(known[:, size, 1], np.zeros(count))
-            slopes[size], offsets[size] = _logistic(evidence, right, weights, offsets[size])
-    return Calibration(sizes, slopes, offsets, pool)
+            slopes[size], offsets[size] = _logistic(
+                evidence[:, size], right, weights, offsets[size]
+            )
+    return Calibration(sizes, slopes, offsets, strangers)
 
 
 def _logistic(evidence: Array, right: Array, weights: Array, offset: float) -> Array:

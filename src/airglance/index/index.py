@@ -18,7 +18,7 @@ from airglance.core.work import Progress, silent
 from airglance.features.backbone import read_backbone
 from airglance.index import calibration, kits, sources, trials
 from airglance.index.answers import Answer
-from airglance.index.calibration import Bar, Calibration
+from airglance.index.calibration import Calibration, Judge
 from airglance.index.draft import draft
 from airglance.index.intake import Summary, take_in
 from airglance.index.kits import Recipe, StoredKit
@@ -59,7 +59,7 @@ class Index:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._kits: dict[int, StoredKit] = {}
-        self._ready: dict[int, tuple[Snapshot, Calibration, Bar]] = {}
+        self._ready: dict[int, tuple[Snapshot, Judge]] = {}
         self._ready_for: tuple[int, int] | None = None
         self.summary = Summary()
         """What became of the files of the latest `build` or `add`."""
@@ -318,13 +318,12 @@ class Index:
         if kit.number not in self._ready:
             saved = self._store.value("SELECT arrays FROM calibrations WHERE kit = ?", kit.number)
             snapshot, calibrated = Snapshot(self._store, kit), Calibration.read(saved)
-            bar = Bar(calibrated, *snapshot.vectors_and_labels(calibrated.strangers.photos))
-            self._ready[kit.number] = snapshot, calibrated, bar
-        snapshot, calibrated, bar = self._ready[kit.number]
+            judge = Judge(calibrated, snapshot.crowding(calibrated.strangers))
+            self._ready[kit.number] = snapshot, judge
+        snapshot, judge = self._ready[kit.number]
         ranking = snapshot.rank(reception.unscrambled(kit.kit.key), top)
         if ranking is None:
             return Answer(None, 0.0, (), kit.kit.id)
         matches = snapshot.matches(ranking)
-        named = bar.cleared_by(ranking, snapshot.best_vector(ranking), rate)
-        label = matches[0].label if named else None
-        return Answer(label, calibrated.confidence(ranking), matches, kit.kit.id)
+        named, confidence = judge.verdict(ranking, snapshot.best_vector(ranking), rate)
+        return Answer(matches[0].label if named else None, confidence, matches, kit.kit.id)

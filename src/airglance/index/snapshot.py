@@ -9,6 +9,7 @@ from airglance.core.messages import Reception
 from airglance.index.answers import Match
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
+from airglance.index.strangers import Crowding, Strangers
 from airglance.schemes.contract import Gallery, Ranking
 
 
@@ -52,6 +53,10 @@ class Snapshot:
     def best_vector(self, ranking: Ranking) -> Array:
         """Return the vector of the first of a ranking."""
         return np.asarray(self._vectors[ranking.rows[0]])
+
+    def crowding(self, strangers: Strangers) -> Crowding:
+        """Place strangers in this gallery."""
+        return Crowding(strangers, *self.vectors_and_labels(strangers.photos))
 
     def vectors_and_labels(self, photos: Array) -> tuple[Array, Array]:
         """Look photos up by id. One that was removed is like nothing, and has a label to itself."""

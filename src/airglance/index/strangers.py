@@ -39,12 +39,16 @@ class Crowding:
     one bar for both, the books would pay for the cartons.
     """
 
-    def __init__(self, strangers: Strangers, vectors: Array) -> None:
-        """`vectors` are those of `strangers.photos`."""
+    def __init__(self, strangers: Strangers, vectors: Array, labels: Array) -> None:
+        """`vectors` and `labels` are those of `strangers.photos`."""
         self._vectors = vectors
         self._weights = strangers.weights
         odds = np.exp(_SHARPNESS * strangers.evidence)
         self._excess = self._weights[:, None] * odds * self._weights.sum() / (self._weights @ odds)
+        # No stranger is judged by its own label's photos, as none in the field could be.
+        own = [self.near(v, labels == label) for v, label in zip(vectors, labels, strict=True)]
+        self.of_each = np.reshape(own, strangers.evidence.shape)
+        """The crowding where each stranger is."""
 
     def near(self, vector: Array, ignored: Array | bool = False) -> Array:
         """Return it in log odds at each size, leaving out the strangers marked as `ignored`."""

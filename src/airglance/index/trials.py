@@ -129,10 +129,14 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
         return Strangers.of(outcomes[..., 0], counts, outcomes[:, -1, 2].astype(int))
 
     own, given = ([_Trial(*row) for row in rows] for rows in (probes, queries))
-    return calibration.fit(
-        np.array(sizes),
-        probes=kit.rehearsal + as_strangers("Calibrating", own, alike=True),
-        strangers=as_strangers("Trying strangers", given, alike=False),
-        known=ask("Trying queries", [t for t in given if t.label in photo_counts], hide=False),
-        stranger_share=store.setting("stranger_share", calibration.STRANGER_SHARE),
+    strangers = calibration.pooled(
+        kit.rehearsal + as_strangers("Calibrating", own, alike=True),
+        as_strangers("Trying strangers", given, alike=False),
     )
+    crowding = snapshot.crowding(strangers)
+    known = ask("Trying queries", [t for t in given if t.label in photo_counts], hide=False)
+    vectors, _ = snapshot.vectors_and_labels(known[:, -1, 2].astype(int))
+    for outcome, vector in zip(known, vectors, strict=True):
+        outcome[:, 2] = crowding.near(vector)
+    share = store.setting("stranger_share", calibration.STRANGER_SHARE)
+    return calibration.fit(np.array(sizes), strangers, crowding, known, share)

@@ -4,6 +4,7 @@ import numpy as np
 
 from airglance.core.errors import FormatError
 from airglance.core.files import Array, Arrays
+from airglance.core.linear import product
 from airglance.core.photos import Pixels
 from airglance.core.work import cores
 from airglance.features import keypoints
@@ -35,7 +36,7 @@ class Codec:
 
     def embed(self, descriptors: Array, weights: list[float]) -> Array:
         """Merge several looks at one thing into a unit vector."""
-        looks = unit((descriptors - self._mean) @ self._projection)
+        looks = unit(product(descriptors - self._mean, self._projection))
         return unit(np.array(weights, np.float32) @ looks)
 
 

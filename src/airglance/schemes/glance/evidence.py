@@ -9,7 +9,7 @@ from airglance.core.files import Array
 
 _STAGES = (0, 2, 4, 10, 24, 48)
 _SLOPES = (0.0, 6.8, 13.3, 16.6, 13.5, 11.4)
-_OFFSETS = (-5.0, -3.1, -5.0, -5.6, -5.1, -4.9)
+_OFFSETS = (-5.0, -3.55, -5.0, -5.6, -5.1, -4.9)
 # The more keypoints arrived, the less the embedding says, and the more a lack of proof.
 _KEYPOINTS = (0, 22, 66, 154)
 _SLOPE_SHARES = (1.0, 0.8, 0.73, 0.7)

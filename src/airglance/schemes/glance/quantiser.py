@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from airglance.core.files import Array, Arrays
+from airglance.core.linear import product
 from airglance.features.pooling import unit
 from airglance.schemes.glance.wire import STAGES
 
@@ -58,7 +59,7 @@ class Quantiser:
         for end, width in _BEAMS:
             for stage in range(paths.shape[1], end):
                 book = self._codebooks[stage].astype(np.float32)
-                overlap = rests @ book.T
+                overlap = product(rests, book.T)
                 errors = (rests**2).sum(axis=1)[:, None] + (book**2).sum(axis=1) - 2 * abs(overlap)
                 keep = 1 if stage + 1 == end else width
                 path, word = np.divmod(np.argpartition(errors, keep, axis=None)[:keep], _HALF)
