@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 
 from airglance import Index
 
-SIZES = (10, 50, 240)
+SIZES = (4, 10, 24, 50, 240)
 STRANGERS = 12
 
 
@@ -51,7 +51,7 @@ def trial(folders: list[Path], count: int, background: Path | None, seed: int) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, nargs="+", help="folders with gallery/ and queries/")
-    parser.add_argument("--labels", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--labels", type=int, nargs="+", default=[1, 2, 3, 10])
     parser.add_argument("--backgrounds", type=Path, help="a folder of scenes, for a fixed camera")
     parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()

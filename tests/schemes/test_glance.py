@@ -85,6 +85,8 @@ def test_a_shared_background_proves_nothing(tmp_path):
         staged(number).save(folder / f"p{number}.jpg")
     index = Index.build(folder, tmp_path / "fixed.index")
     camera = index.camera()
-    named = [index.search(camera.encode(staged(n, 15), 240)).label for n in (*range(20), None)]
-    assert sum(name == f"p{number}" for number, name in enumerate(named[:8])) >= 7
-    assert named[8:] == [None] * 13
+    answers = [index.search(camera.encode(staged(n, 15), 240)) for n in (*range(20), None)]
+    assert [answer.matches[0].label for answer in answers[:8]] == [f"p{n}" for n in range(8)]
+    assert sum(answer.label is not None for answer in answers[:8]) >= 6
+    assert [answer.label for answer in answers[8:]] == [None] * 13
+    assert min(a.confidence for a in answers[:8]) > 0.5 > max(a.confidence for a in answers[8:])

@@ -19,6 +19,9 @@ STRANGER_SHARE = 0.5
 _MARGINS = 0.9 * np.geomspace(0.5, 2, 9)
 # Past the sample's highest stranger, the bar rises by this for each factor of e in the rate.
 _TAIL_LOG_ODDS = 0.7
+# Strangers of fewer labels than this cannot show what look-alikes are like. Each label that is
+# lacking raises their bar by one in log odds, and the least bar by a half.
+_FEWEST_WITNESSES = 4
 # Where strangers score higher than is usual, evidence means less.
 _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28
@@ -58,6 +61,7 @@ class Judge:
         order = np.argsort(-standings, axis=1)
         self._standings = np.take_along_axis(standings, order, 1)
         self._shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
+        self._lacking = max(_FEWEST_WITNESSES - float(strangers.weights @ strangers.weights), 0)
         self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
 
     def verdict(self, ranking: Ranking, vector: Array, rate: float) -> tuple[bool, float]:
@@ -67,7 +71,8 @@ class Judge:
         even odds at least.
         """
         line, crowding = self._calibration, self._crowding.near(vector)
-        bars = np.maximum(self._at(rate) + crowding, np.log(FALSE_MATCH_RATE / rate))
+        least = np.log(FALSE_MATCH_RATE / rate) + self._lacking / 2
+        bars = np.maximum(self._at(rate) + crowding + self._lacking, least)
         log_odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
         bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, log_odds))
         return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)

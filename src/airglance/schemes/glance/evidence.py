@@ -18,6 +18,8 @@ _PROOF_SLOPE = 0.47
 # An unrelated thing's cosine with anything. It is the rival of a label that has none.
 _CHANCE_COSINE = 0.12
 _RIVAL_SOFTNESS = 0.04
+# With no rival to lead, a short message's cosine is worth a little more than the tables say.
+_LONE_OFFSETS = (0.0, 0.0, 0.3, 0.6, 0.0, 0.0)
 
 
 def evidence(cosines: Array, likeness: Array, nats: float, stages: int, keypoints: int) -> float:
@@ -32,4 +34,6 @@ def evidence(cosines: Array, likeness: Array, nats: float, stages: int, keypoint
     standing = 0.5 * cosines[0] + weights @ leads / weights.sum()
     slope = np.interp(stages, _STAGES, _SLOPES) * np.interp(keypoints, _KEYPOINTS, _SLOPE_SHARES)
     offset = np.interp(stages, _STAGES, _OFFSETS) + np.interp(keypoints, _KEYPOINTS, _PROOF_OFFSETS)
+    if len(cosines) == 1:
+        offset += np.interp(stages, _STAGES, _LONE_OFFSETS)
     return float(slope * standing + offset + _PROOF_SLOPE * nats**0.5)
