@@ -3,6 +3,7 @@
 import io
 import os
 import secrets
+import threading
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ from airglance.core.errors import ExistsError, MissingError, StorageError
 PathLike: TypeAlias = str | os.PathLike[str]
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = Mapping[str, Array]
+
+# NumPy reads an array's header with `ast`, which in Python 3.11 can fail when threads interleave.
+_READING = threading.Lock()
 
 
 def existing_file(path: PathLike, kind: str) -> Path:
@@ -64,7 +68,7 @@ def pack(arrays: Arrays) -> bytes:
 
 def unpack(data: bytes) -> dict[str, Array]:
     """Read what `pack` wrote."""
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+    with _READING, np.load(io.BytesIO(data), allow_pickle=False) as archive:
         return dict(archive)
 
 
