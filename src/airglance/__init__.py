@@ -9,8 +9,18 @@ if TYPE_CHECKING:
     from airglance.core.messages import Reception, Segment
     from airglance.index.answers import Answer, Match
     from airglance.index.index import Index
+    from airglance.links.registry import open_link
 
-__all__ = ["AirglanceError", "Answer", "Camera", "Index", "Match", "Reception", "Segment"]
+__all__ = [
+    "AirglanceError",
+    "Answer",
+    "Camera",
+    "Index",
+    "Match",
+    "Reception",
+    "Segment",
+    "open_link",
+]
 
 # Imported on first use: a camera has none of the server's libraries, and `--help` needs neither's.
 _HOMES = {
@@ -21,6 +31,7 @@ _HOMES = {
     "Match": "index.answers",
     "Reception": "core.messages",
     "Segment": "core.messages",
+    "open_link": "links.registry",
 }
 
 

@@ -18,6 +18,8 @@ class OnlyTheCamerasLibraries:
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, OnlyTheCamerasLibraries())
 from airglance import Camera
+from airglance.links.frames import Splitter
+assert len(Splitter(51).split(bytes(240))) == 6
 print(Camera.load(sys.argv[1]).encode(sys.argv[2], 240).hex())
 """
 

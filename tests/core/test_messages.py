@@ -25,4 +25,4 @@ def test_segments_that_disagree_are_refused():
 @pytest.mark.parametrize("message", ["3fa0", None, bytes(70_000)], ids=["text", "none", "long"])
 def test_what_is_no_message_is_refused(message):
     with pytest.raises(MessageError):
-        Reception.of(message)
+        Reception.of(message).unscrambled(b"key")

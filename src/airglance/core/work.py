@@ -25,14 +25,16 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Yield `work(item)` in order, one thread a core, with only a few items in memory.
+def in_parallel(
+    work: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> Iterator[R]:
+    """Yield `work(item)` in order, by default on a thread a core, with few items in memory.
 
     `items` is read on the calling thread, so it may come from a database cursor.
     """
     from threadpoolctl import threadpool_limits  # A camera runs without it.
 
-    threads = cores()
+    threads = threads or cores()
     pending: deque[Future[R]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         try:
