@@ -1,0 +1,167 @@
+"""The 5G NR uplink as a link: bytes in transport blocks with HARQ, or bare symbols on the grid."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import model_validator
+
+from airglance.core.errors import SettingsError
+from airglance.core.files import Array
+from airglance.core.messages import Budget, Reception, Segment
+from airglance.core.symbols import NoisySymbols
+from airglance.links.adaptation import fastest
+from airglance.links.contract import Connection, Cost, Delivery, Link
+from airglance.links.nr.equaliser import equalise
+from airglance.links.nr.estimation import Estimator
+from airglance.links.nr.fading import Fading, Rays, fading
+from airglance.links.nr.grid import SYMBOLS, Grid, codebook
+from airglance.links.nr.mcs import MODULATIONS, Mcs, block_bits, mcs_table
+from airglance.links.nr.modulation import demodulate, modulate
+from airglance.links.nr.ofdm import Air, Heard
+from airglance.links.nr.settings import UplinkSettings
+from airglance.links.nr.transport import BlockReceiver, Transport
+
+_VERSIONS = (0, 2, 3, 1)
+# The scrambler's c_init for RNTI 1 in cell 1.
+_SCRAMBLING = (1 << 15) + 1
+_RATE_STEP = 1 / 1024
+
+
+class Uplink(UplinkSettings, Link):
+    """Each message meets a fresh channel, which then moves on from slot to slot."""
+
+    name = "nr"
+
+    @model_validator(mode="after")
+    def _can_be_decoded(self) -> Self:
+        if self.rate is not None and not self.transport.survives():
+            order, rate = self.transport.mcs
+            while rate > _RATE_STEP and not self._transport(Mcs(order, rate)).survives():
+                rate = (np.ceil(rate / _RATE_STEP) - 1) * _RATE_STEP
+            reason = f"with its CRC, a block on {self.prb} PRB cannot be decoded at this rate"
+            self._refuse("rate", reason, f"{round(rate / _RATE_STEP)}/1024")
+        return self
+
+    @property
+    def fits(self) -> Budget:
+        """One transport block, or one slot's symbols."""
+        return Budget(self.transport.size, self.grid.data_symbols)
+
+    @cached_property
+    def chosen_mcs(self) -> int | None:
+        """`mcs`, or the highest index at which `error_rate` of first transmissions fail at most."""
+        if self.mcs is not None or self.rate is not None:
+            return self.mcs
+        table, transports = mcs_table(self.mcs_table), {}
+
+        def arrives(index: int, rng: Generator) -> bool:
+            if index not in transports:
+                transports[index] = self._transport(table[index])
+            data, rays = rng.bytes(transports[index].size), self.fading.draw(rng)
+            return self._send_block(transports[index], data, rays, 0, 1, rng)[0].done
+
+        return max(fastest(len(table), arrives, self.error_rate), 0)
+
+    @cached_property
+    def transport(self) -> Transport:
+        """The coding of each block."""
+        if self.chosen_mcs is not None:
+            return self._transport(mcs_table(self.mcs_table)[self.chosen_mcs])
+        if self.modulation is None or self.rate is None:
+            raise SettingsError("modulation and rate go together")
+        return self._transport(Mcs(MODULATIONS[self.modulation], self.rate))
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Where data and pilots lie."""
+        return Grid(self.prb, range(self.layers), self.dmrs)
+
+    @cached_property
+    def precoder(self) -> Array:
+        """Antenna ports x layers."""
+        return codebook(self.layers, self.antenna_ports)[self.tpmi or 0]
+
+    @cached_property
+    def fading(self) -> Fading:
+        """The kind of channel."""
+        spread_s = 1e-9 * self.delay_spread_ns
+        return fading(self.channel, spread_s, self.doppler_hz, self.rx, self.precoder)
+
+    @cached_property
+    def air(self) -> Air:
+        """The way from grid to grid."""
+        return Air(self.grid.subcarriers, 1000 * self.scs_khz, self.fading, self.precoder)
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        doppler_hz = 0 if self.channel == "awgn" else self.doppler_hz
+        return Estimator(self.grid, self.air, self.fading, doppler_hz)
+
+    def connect(self, rng: Generator) -> Connection:
+        """Open a connection, all of whose luck comes from `rng`."""
+        return _UplinkConnection(self, rng)
+
+    def cross(self, symbols: Array, rays: Rays, slot: int, rng: Generator) -> tuple[Array, Array]:
+        """Take one slot's symbols across. Return them equalised, and their noise variances."""
+        number = slot % self.air.slots_a_frame
+        way: Callable[..., Heard] = self.air.in_time if self.domain == "time" else self.air.on_grid
+        grid, response, variance = way(
+            self.grid.fill(symbols, number), rays, slot, 10 ** (-self.snr_db / 10), rng
+        )
+        if self.csi == "dmrs":
+            response, variances = self._estimator.estimate(grid, number, variance)
+        else:
+            variances = np.full(SYMBOLS, variance, np.float32)
+        return equalise(grid, response, variances, self.grid.data_places)
+
+    def _transport(self, scheme: Mcs) -> Transport:
+        elements = len(self.grid.data_places) // self.prb
+        size = block_bits(scheme, self.prb, elements, self.layers) // 8
+        return Transport(size, scheme, self.grid.data_symbols, self.layers, _SCRAMBLING)
+
+    def _send_block(
+        self, transport: Transport, data: bytes, rays: Rays, slot: int, tries: int, rng: Generator
+    ) -> tuple[BlockReceiver, int]:
+        """Send until every CRC passes. Return the receiver, and the slots that it took."""
+        receiver, sent = BlockReceiver(transport, self.iterations), 0
+        while sent < tries and not receiver.done:
+            version = _VERSIONS[sent % len(_VERSIONS)]
+            symbols = modulate(transport.encode(data, version))
+            heard = self.cross(symbols, rays, slot + sent * self.harq_gap_slots, rng)
+            receiver.hear(demodulate(*heard, transport.mcs.order), version)
+            sent += 1
+        return receiver, sent
+
+
+class _UplinkConnection(Connection):
+    def __init__(self, uplink: Uplink, rng: Generator) -> None:
+        super().__init__(uplink, rng)
+        self._uplink = uplink
+
+    def _carry(self, message: bytes) -> Delivery[Reception]:
+        uplink, transport, slots = self._uplink, self._uplink.transport, 0
+        rays = uplink.fading.draw(self._rng)
+        segments: list[Segment] = []
+        for offset in range(0, len(message), transport.size):
+            data = message[offset : offset + transport.size]
+            receiver, sent = uplink._send_block(
+                transport, data, rays, slots, uplink.harq, self._rng
+            )
+            segments += receiver.segments(offset, len(data))
+            slots += sent
+        return Delivery(Reception(tuple(segments), len(message)), self._cost(slots, len(message)))
+
+    def _carry_symbols(self, symbols: Array) -> Delivery[NoisySymbols]:
+        uplink, count = self._uplink, len(symbols)
+        rays, each = uplink.fading.draw(self._rng), uplink.grid.data_symbols
+        slots = np.pad(symbols, (0, -count % each)).reshape(-1, each)
+        crossed = [uplink.cross(sent, rays, slot, self._rng) for slot, sent in enumerate(slots)]
+        heard, variances = (np.concatenate(parts)[:count] for parts in zip(*crossed, strict=True))
+        return Delivery(NoisySymbols(heard, variances, 1), self._cost(len(slots), 0))
+
+    def _cost(self, slots: int, size: int) -> Cost:
+        airtime_s = slots * self._uplink.air.slot_s
+        return Cost(slots, size, slots * self._uplink.grid.data_symbols, airtime_s, airtime_s)
