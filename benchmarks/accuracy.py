@@ -13,7 +13,7 @@ import numpy as np
 from common import Outcome, Query, ask, gather, label_of, report
 from PIL import Image
 
-from airglance import Index
+from airglance import Camera, Index
 
 SIZES = (2, 4, 7, 10, 16, 24, 32, 50, 80, 120, 240, 496)
 CORNER_SIZES = (10, 50, 240)
@@ -52,7 +52,7 @@ def main() -> None:
             work = Path(name)
             first = gather((f for f in folders if half_of(f) != half), work / "first")
             index = Index.build(first, work / "pool.index", arguments.scheme)
-            camera = index.camera()
+            camera = Camera(index.kit())
             asked = [p for p in photos if half_of(p.parent) == half]
             queries = [
                 Query(p.parents[2].name, label_of(p.parent), camera.encode(p, max(SIZES)))

@@ -8,7 +8,7 @@ import numpy as np
 from common import Outcome, Query, ask, gather, label_of, report
 from PIL import Image, ImageEnhance
 
-from airglance import Index
+from airglance import Camera, Index
 
 SIZES = (4, 10, 24, 50, 240)
 STRANGERS = 12
@@ -37,7 +37,7 @@ def trial(folders: list[Path], count: int, background: Path | None, seed: int) -
             for photo in sorted(gallery.glob("*/*")):
                 staged(photo, background, rng).save(photo)
         index = Index.build(gallery, Path(name, "small.index"))
-        camera, queries = index.camera(), []
+        camera, queries = Camera(index.kit()), []
         for place, folder in enumerate(chosen):
             taken = sorted((folder.parents[1] / "queries" / folder.name).iterdir())
             for photo in taken[: 3 if place < count < 5 else 1]:

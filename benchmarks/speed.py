@@ -122,7 +122,7 @@ def main() -> None:
         time_camera(work / "full.kit", queries)
         for folder in arguments.more:
             index.add(folder)
-        camera = index.camera()
+        camera = Camera(index.kit())
         messages = [camera.encode(photo, 240) for photo in queries]
         for size in (10, 50, 240):
             times = milliseconds(index.search, [message[:size] for message in messages])

@@ -13,7 +13,7 @@ import numpy as np
 from onnx.helper import make_node
 from support import GOLDEN, TINY, graph, poster, posters, retaken
 
-from airglance import Index, Reception
+from airglance import Camera, Index, Reception
 from airglance.core.kit import Kit
 from airglance.schemes.glance import wire
 from airglance.schemes.glance.quantiser import Quantiser
@@ -33,7 +33,7 @@ def main(version):
     index.export_kit(folder / "site.kit")
     kit, packets = Kit.read((folder / "site.kit").read_bytes(), "the kit"), []
     for number, size in enumerate((10, 48, 95, 240)):
-        message = index.camera().encode(retaken(poster(number)), size)
+        message = Camera(index.kit()).encode(retaken(poster(number)), size)
         symbols, _ = wire.read(Reception.of(message).unscrambled(kit.key).by_offset())
         vector = Quantiser(kit.model).decode(symbols.stages).tolist()
         packets.append({"hex": message.hex(), "label": f"p{number}", "vector": vector})

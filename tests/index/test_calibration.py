@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import poster, retaken
 
-from airglance import Index
+from airglance import Camera, Index
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.index import calibration
 from airglance.index.calibration import Judge
@@ -58,7 +58,7 @@ def test_labelled_queries_give_bayes_posterior(share):
 
 
 def test_the_rate_can_be_moved_for_one_search_or_for_good(index, path):
-    camera = index.camera()
+    camera = Camera(index.kit())
     messages = [camera.encode(poster(number), 10) for number in range(100, 160)]
 
     def named(index, **rate):
@@ -81,7 +81,7 @@ def test_a_users_queries_calibrate_this_kit_and_the_next(index, tmp_path):
     index.refit()
     assert index.info().calibration_queries == 82
     for kit in index.info().kits:
-        camera = index.camera(kit.id)
+        camera = Camera(index.kit(kit.id))
         answers = [
             index.search(camera.encode(retaken(poster(number)), 24), kit=kit.id)
             for number in range(200, 280)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import TINY, poster, posters, retaken
 
-from airglance import Index, Reception, Segment
+from airglance import Camera, Index, Reception, Segment
 from airglance.core.errors import ExistsError, FormatError, GalleryError, MissingError
 
 
@@ -13,8 +13,8 @@ def message_of(camera, number):
 
 
 def test_it_answers_without_its_photo_folder(index):
-    answer = index.search(message_of(index.camera(), 3))
-    assert (answer.label, answer.kit) == ("p3", index.camera().kit_id)
+    answer = index.search(message_of(Camera(index.kit()), 3))
+    assert (answer.label, answer.kit) == ("p3", Camera(index.kit()).kit_id)
     assert answer.matches[0].path.endswith("p3.png")
     scores = [match.score for match in answer.matches]
     assert len(scores) == 5
@@ -23,13 +23,13 @@ def test_it_answers_without_its_photo_folder(index):
 
 
 def test_a_message_whose_first_packet_is_lost_is_still_answered(index):
-    message = message_of(index.camera(), 7)
+    message = message_of(Camera(index.kit()), 7)
     parts = (Segment(150, message[150:]), Segment(50, message[50:100]))
     assert index.search(Reception(parts)).matches[0].label == "p7"
 
 
 def test_survivors_keep_their_ids_through_remove_add_and_reopening(index, path, tmp_path):
-    camera = index.camera()
+    camera = Camera(index.kit())
     before = {label: index.photos(label) for label in index.labels()}
     assert index.remove("p2", "p9") == 2
     index.add(posters(tmp_path / "more", [20, 21]))
@@ -40,11 +40,11 @@ def test_survivors_keep_their_ids_through_remove_add_and_reopening(index, path, 
             assert match.label == f"p{number}"
             assert match.photo in before.get(match.label, (13, 14))
         assert "p2" not in [m.label for m in again.search(message_of(camera, 2), top=99).matches]
-        assert again.camera().kit_id == camera.kit_id
+        assert Camera(again.kit()).kit_id == camera.kit_id
 
 
 def test_a_change_by_another_connection_is_seen(index, path):
-    message = message_of(index.camera(), 30)
+    message = message_of(Camera(index.kit()), 30)
     assert index.search(message).label is None
     with Index.open(path) as other:
         other.add(poster(30), "new")
@@ -52,7 +52,7 @@ def test_a_change_by_another_connection_is_seen(index, path):
 
 
 def test_searches_stay_right_while_the_gallery_changes(index):
-    message = message_of(index.camera(), 5)
+    message = message_of(Camera(index.kit()), 5)
     with ThreadPoolExecutor(2) as pool:
         work = pool.submit(lambda: (index.remove("p0"), index.add(poster(31), "a")))
         seen = set()
@@ -63,7 +63,7 @@ def test_searches_stay_right_while_the_gallery_changes(index):
 
 
 def test_an_emptied_gallery_says_no_match_and_fills_again(index):
-    message = message_of(index.camera(), 5)
+    message = message_of(Camera(index.kit()), 5)
     index.remove(*index.labels())
     assert (index.search(message).label, index.search(message).matches) == (None, ())
     index.add(poster(5), "back")
@@ -79,9 +79,9 @@ def test_removing_what_is_not_there_removes_nothing(index):
 
 
 def test_refitting_adds_a_kit_and_the_old_one_works_until_it_is_retired(index):
-    old = index.camera()
+    old = Camera(index.kit())
     assert index.refit() != old.kit_id
-    new = index.camera()
+    new = Camera(index.kit())
     index.add(poster(32), "late")
     for camera in (old, new):
         for kit in (camera.kit_id, None):
@@ -108,7 +108,7 @@ def test_the_kit_holds_no_label_path_or_picture(tmp_path):
 @pytest.mark.parametrize("count", [10, 111])
 def test_galleries_of_any_size_can_be_fitted(tmp_path, count):
     index = Index.build(posters(tmp_path / "photos", range(count)), tmp_path / "i", **TINY)
-    camera = index.camera()
+    camera = Camera(index.kit())
     assert all(index.search(message_of(camera, n)).label == f"p{n}" for n in range(0, count, 9))
 
 

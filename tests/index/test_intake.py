@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 from support import poster, posters, shared
 
+from airglance import Camera
 from airglance.core.errors import GalleryError, MissingError
 
 
@@ -78,7 +79,7 @@ def test_nothing_to_add_is_an_error(index, tmp_path):
 
 
 def test_every_image_form_is_the_same_photo_as_its_upright_rgb_copy(index, tmp_path):
-    camera, compared = index.camera(), 0
+    camera, compared = Camera(index.kit()), 0
     for path in sorted(shared("data/image-forms").glob("*/*")):
         image = ImageOps.exif_transpose(Image.open(path))
         if image.mode == "I;16":  # Pillow cannot make this copy; tests/core compares with OpenCV.

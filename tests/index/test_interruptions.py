@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import TINY, poster, posters, retaken
 
-from airglance import Index
+from airglance import Camera, Index
 from airglance.schemes.glance.scheme import Glance
 
 RUN = """
@@ -37,7 +37,7 @@ def interrupted(job, folder, path, stop, at):
 
 
 def finds(index, number):
-    answer = index.search(index.camera().encode(retaken(poster(number)), 240))
+    answer = index.search(Camera(index.kit()).encode(retaken(poster(number)), 240))
     return answer.matches[0].label == f"p{number}"
 
 
@@ -45,7 +45,7 @@ def finds(index, number):
 def uninterrupted(tmp_path_factory):
     work = tmp_path_factory.mktemp("whole")
     folder = posters(work / "photos", range(20, 44))
-    return folder, Index.build(folder, work / "i", **TINY).camera().kit_id
+    return folder, Index.build(folder, work / "i", **TINY).kit().id
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_an_interrupted_build_resumes_to_the_same_kit(
     describe, calls = Glance.describe, []
     monkeypatch.setattr(Glance, "describe", lambda *given: calls.append(1) or describe(*given))
     index = Index.build(folder, path, overwrite=True, **TINY)
-    assert (index.camera().kit_id, len(index.labels())) == (kit, 24)
+    assert (index.kit().id, len(index.labels())) == (kit, 24)
     assert len(calls) <= most_described
     assert finds(index, 43)
     assert [file.name for file in path.parent.iterdir()] == ["site.index"]

@@ -73,8 +73,8 @@ class Judge:
         line, crowding = self._calibration, self._crowding.near(vector)
         least = np.log(FALSE_MATCH_RATE / rate) + self._lacking / 2
         bars = np.maximum(self._at(rate) + crowding + self._lacking, least)
-        log_odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
-        bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, log_odds))
+        odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
+        bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, odds))
         return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)
 
     def _heights(self, rate: float) -> Array:

@@ -9,9 +9,9 @@ from typing import Self
 
 from PIL import Image
 
-from airglance.camera.camera import Camera
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
+from airglance.core.kit import Kit
 from airglance.core.messages import Reception
 from airglance.core.photos import Photo
 from airglance.core.work import Progress, silent
@@ -161,9 +161,9 @@ class Index:
             scratch.write_bytes(file)
         return chosen.kit.id
 
-    def camera(self, kit: str | None = None) -> Camera:
-        """Return a camera with the newest kit, or the `kit` of this id."""
-        return Camera(self._live(kit)[-1].kit)
+    def kit(self, kit: str | None = None) -> Kit:
+        """Return the newest kit, or the `kit` of this id. `Camera(index.kit())` needs no file."""
+        return self._live(kit)[-1].kit
 
     def refit(
         self,
