@@ -39,3 +39,9 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
         )
         assert "search" not in command or "p3" in output
     assert len(commands) > 4
+
+
+def test_the_examples_of_the_page_on_links_run(capsys):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/links.md").read_text(), re.S):
+        exec(example)
+    assert capsys.readouterr().out.endswith("False [1]\n")

@@ -14,6 +14,7 @@ from airglance.cli import (
     index,
     info,
     kit,
+    link,
     refit,
     remove,
     retire,
@@ -28,7 +29,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, index, add, remove, info, kit, encode, search, calibrate, refit, retire):
+_COMMANDS = (demo, index, add, remove, info, kit, encode, search, link, calibrate, refit, retire)
+for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2])(module.run)
 
 

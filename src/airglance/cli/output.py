@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from airglance.core.errors import PhotoError
-from airglance.core.work import Progress
+from airglance.core.work import Progress, silent
 
 if TYPE_CHECKING:
     from airglance.index.index import Info
     from airglance.index.intake import Summary
+    from airglance.links.contract import Cost
 
 
 def say(as_json: bool, fields: Mapping[str, Any], *lines: str) -> None:
@@ -46,6 +47,16 @@ def say_summary(as_json: bool, summary: "Summary", index: Path) -> None:
     }
     rest = "".join(f"; {number} {what}" for what, number in counts.items() if number)
     say(as_json, asdict(summary), f"{index}: {count(summary.added, 'photo')} added{rest}")
+
+
+def cost_line(cost: "Cost") -> str:
+    """Say what a message cost, in the measures that its link has."""
+    parts = [count(cost.packets, "packet")]
+    parts += [count(cost.symbols, "symbol")] * bool(cost.symbols)
+    parts += [f"{1000 * cost.airtime_s:,.1f} ms on air"] * bool(cost.airtime_s)
+    parts += [count(cost.credits, "credit")] * bool(cost.credits)
+    parts += [f"{cost.busy_s:,.1f} s until the next"] * (cost.busy_s > cost.airtime_s)
+    return ", ".join(parts)
 
 
 def calibration_line(info: "Info") -> str:
@@ -77,10 +88,10 @@ class Notes(logging.Handler):
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """Show a bar for each task on a terminal; elsewhere, a line for every hundredth step."""
+def progress_bars(*, lines: bool = True) -> Iterator[Progress]:
+    """Show a bar for each task on a terminal; elsewhere, `lines` for every hundredth step."""
     if not sys.stderr.isatty():
-        yield _progress_line
+        yield _progress_line if lines else silent
         return
     from rich import progress
     from rich.console import Console

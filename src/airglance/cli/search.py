@@ -2,15 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import airglance
 from airglance.cli import options
-from airglance.cli.output import for_each_photo, say
+from airglance.cli.output import cost_line, for_each_photo, say
 from airglance.core.errors import MessageError, SettingsError
-from airglance.core.messages import DEFAULT_BYTES
+from airglance.core.messages import DEFAULT_BYTES, Reception
 
 
 def run(
@@ -19,8 +19,17 @@ def run(
     message: Annotated[str | None, typer.Option(metavar="HEX", help="A camera's message.")] = None,
     max_bytes: Annotated[
         int | None,
-        typer.Option("--bytes", min=1, help=f"Bytes to use: {DEFAULT_BYTES}, or all of --message."),
+        typer.Option(
+            "--bytes",
+            min=1,
+            help=f"Bytes to use, frame headers included: all of --message, or {DEFAULT_BYTES}, "
+            "or fewer if one packet of the link holds fewer.",
+        ),
     ] = None,
+    link: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Send over a link, such as lorawan:dr=0.")
+    ] = None,
+    seed: options.Seed = 0,
     box: options.BoxText = None,
     kit: options.KitId = None,
     top: Annotated[int, typer.Option(min=1, help="How many labels to list.")] = 5,
@@ -30,23 +39,60 @@ def run(
     """Say which item is in each photo, or in a message."""
     if bool(photos) == (message is not None):
         raise SettingsError("give photos or --message HEX: one of the two")
+    way = _Way(link, seed)
 
     def ask(data: bytes, kit: str | None, photo: Path | None = None) -> None:
-        answer = index.search(data, kit=kit, top=top, false_match_rate=false_match_rate)
+        reception, fields, notes = way.carry(data)
+        answer = index.search(reception, kit=kit, top=top, false_match_rate=false_match_rate)
         verdict = "no match" if answer.label is None else answer.label
         say(
             as_json,
-            {"photo": photo and str(photo), "bytes": len(data), **asdict(answer)},
+            {"photo": photo and str(photo), "bytes": len(data), **asdict(answer), **fields},
             f"{photo or 'message'}: {verdict} (confidence {answer.confidence:.2f}, {len(data)} B)",
+            *notes,
             *(f"  {match.score:6.3f}  {match.label}  {match.path}" for match in answer.matches),
         )
 
     with airglance.Index.open(path) as index:
         if message is not None:
-            ask(_from_hex(message)[:max_bytes], kit)
+            ask(_from_hex(message)[: max_bytes and way.size(max_bytes)], kit)
             return
-        camera, size, edges = index.camera(kit), max_bytes or DEFAULT_BYTES, options.parse_box(box)
-        for_each_photo(photos or [], lambda p: ask(camera.encode(p, size, edges), camera.kit_id, p))
+        camera, edges = airglance.Camera(index.kit(kit)), options.parse_box(box)
+        for_each_photo(
+            photos or [],
+            lambda p: ask(camera.encode(p, way.size(max_bytes), edges), camera.kit_id, p),
+        )
+
+
+class _Way:
+    """The way to the index: direct, or over one connection of a link."""
+
+    def __init__(self, spec: str | None, seed: int) -> None:
+        self._link = self._connection = None
+        if spec is not None:
+            from numpy.random import default_rng
+
+            self._link = airglance.open_link(spec)
+            self._connection = self._link.connect(default_rng(seed))
+
+    def size(self, max_bytes: int | None) -> int:
+        """Return how long the next message may be."""
+        if self._link is None or self._connection is None:
+            return max_bytes or DEFAULT_BYTES
+        size = self._link.room(max_bytes or DEFAULT_BYTES)
+        if not size:
+            raise SettingsError("--bytes 1 is all frame header; the nearest valid one is 2")
+        return size if max_bytes else min(size, max(self._connection.fits.bytes, 1))
+
+    def carry(self, data: bytes) -> tuple[Reception, dict[str, Any], list[str]]:
+        """Return what arrives, and what to say of the way: as fields, and as lines."""
+        if self._link is None or self._connection is None:
+            return Reception.of(data), {}, []
+        delivery = self._connection.send(data)
+        arrived, cost = delivery.reception.intact_bytes, delivery.cost
+        fields = {"link": self._link.spec, "arrived_bytes": arrived, "cost": asdict(cost)}
+        note = f"  {self._link.name}: {arrived} of {len(data)} B arrived; {cost_line(cost)}"
+        return delivery.reception, fields, [note]
 
 
 def _from_hex(text: str) -> bytes:
