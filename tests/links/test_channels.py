@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import exp1
 
 from airglance import open_link
 from airglance.core.errors import MessageError
@@ -55,6 +56,7 @@ def test_each_end_knows_only_what_it_is_given(csi, told, upright):
     ("symbols", "cause"),
     [
         (np.tile([1.0, -1.0], 64), "mean power of 1, not 2"),
+        (np.full(8, 1.1j), "not 1.21"),
         (np.full(64, np.nan * 1j), "mean power"),
         (np.ones(65, complex), "symbols=65"),
         (np.ones((4, 4), complex), "one row"),
@@ -78,6 +80,13 @@ def test_outage_is_that_of_the_closed_form_and_a_knowing_sender_has_none():
     assert point.bler_low < 1 - np.exp(-(2**2 - 1) / 10) < point.bler_high
     connection = connect("rayleigh:code=capacity,csi=both")
     assert all(connection.send(bytes(connection.fits.bytes)).reception.complete for _ in range(300))
+
+
+def test_a_knowing_sender_sits_out_deep_fades_and_reaches_the_ergodic_capacity():
+    point = measure("rayleigh:code=capacity,csi=both,snr_db=0", 4000)
+    # Whole bytes waste half of one on average.
+    assert point.throughput == pytest.approx(np.e * exp1(1) / np.log(2) - 4 / 64, abs=0.03)
+    assert point.bler == 0
 
 
 def test_the_normal_approximation_gives_polyanskiys_rate():

@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
@@ -23,34 +22,17 @@ BoxText = Annotated[
         "--box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Where the subject is, in upright pixels."
     ),
 ]
+Sizes = Annotated[
+    list[str] | None,
+    typer.Option("--bytes", metavar="N,N...", help="Sizes of message, frame headers included."),
+]
+Snrs = Annotated[
+    str | None, typer.Option("--snr-db", metavar="FIRST:LAST:STEP", help="Or values, with commas.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same luck on a link.")]
 FalseMatchRate = Annotated[
     float | None, typer.Option(help="The most of the strangers to name, such as 0.01.")
 ]
-
-_MOST_POINTS = 1000
-
-
-def parse_snrs(text: str) -> list[float]:
-    """Read `--snr-db`: values, or FIRST:LAST:STEP with the last included, parted by commas."""
-    values: list[float] = []
-    for part in text.split(","):
-        try:
-            first, *rest = (Decimal(number) for number in part.split(":"))
-            last, step = [*rest, Decimal(1)][:2] if rest else (first, Decimal(1))
-            count = int((last - first) / step + 1) if len(rest) < 3 else 0
-        except (ArithmeticError, ValueError):
-            count = 0
-        if count < 1:
-            raise SettingsError(
-                f"--snr-db is 15, or 0,5,15, or 0:20:2 (in steps of 2), not {text!r}"
-            )
-        if len(values) + count > _MOST_POINTS:
-            raise SettingsError(
-                f"--snr-db {text} has over {_MOST_POINTS} values: take longer steps"
-            )
-        values += [float(first + n * step) for n in range(count)]
-    return values
 
 
 def parse_box(text: str | None) -> list[float] | None:

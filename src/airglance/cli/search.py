@@ -1,6 +1,8 @@
 """`airglance search`."""
 
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,12 +41,26 @@ def run(
     """Say which item is in each photo, or in a message."""
     if bool(photos) == (message is not None):
         raise SettingsError("give photos or --message HEX: one of the two")
+    for photo in photos or []:
+        if photo.is_dir() or (not photo.exists() and re.fullmatch("([0-9a-fA-F]{2})+", str(photo))):
+            raise SettingsError(
+                f"{photo} is no photo: give a folder's as FOLDER/*, hex as --message"
+            )
     way = _Way(link, seed)
 
     def ask(data: bytes, kit: str | None, photo: Path | None = None) -> None:
         reception, fields, notes = way.carry(data)
-        answer = index.search(reception, kit=kit, top=top, false_match_rate=false_match_rate)
+        search = partial(index.search, kit=kit, top=top, false_match_rate=false_match_rate)
+        try:
+            answer = search(reception)
+        except MessageError:
+            if reception.intact_bytes == len(data):
+                raise
+            reception, answer = Reception(()), search(b"")
         verdict = "no match" if answer.label is None else answer.label
+        if not reception.intact_bytes:
+            verdict = "lost on the way" if data else "no match: a blank photo, or too few bytes"
+            answer = replace(answer, matches=())
         say(
             as_json,
             {"photo": photo and str(photo), "bytes": len(data), **asdict(answer), **fields},
@@ -92,6 +108,8 @@ class _Way:
         arrived, cost = delivery.reception.intact_bytes, delivery.cost
         fields = {"link": self._link.spec, "arrived_bytes": arrived, "cost": asdict(cost)}
         note = f"  {self._link.name}: {arrived} of {len(data)} B arrived; {cost_line(cost)}"
+        if not arrived and len(data) > self._link.fits.bytes and cost.packets == 1:
+            note += f"; {self._link.fits.bytes} B would fit"
         return delivery.reception, fields, [note]
 
 

@@ -46,6 +46,8 @@ class Reception:
     segments: tuple[Segment, ...]
     length: int | None = None
     """The whole message's length, where the receiver knows it."""
+    unfinished: bool = False
+    """Whether more is known to follow the last segment, though not how much."""
 
     def __post_init__(self) -> None:
         if any(s.offset < 0 or s.end > MAX_MESSAGE_BYTES for s in self.segments):
@@ -76,6 +78,13 @@ class Reception:
         for segment in sorted(self.segments, key=lambda segment: segment.intact):
             guess[segment.offset : segment.end] = segment.data
         return bytes(guess)
+
+    def whole(self) -> bytes:
+        """Return the message, for a scheme that is not progressive. Refuse one with a gap."""
+        guess = self.best_guess()
+        if self.intact_bytes < len(guess) or (self.length is None and self.unfinished):
+            raise MessageError("part of the message is missing, and its scheme needs all of it")
+        return guess
 
     def by_offset(self) -> dict[int, int]:
         """Return each byte that arrived intact, by its place in the message."""

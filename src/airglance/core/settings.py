@@ -59,6 +59,7 @@ def one_of(*choices: str | int) -> BeforeValidator:
 def split_spec(spec: str, kind: str, names: Collection[str]) -> tuple[str, str]:
     """Split `name:options`, and refuse a name that is not among `names`."""
     name, _, options = (part.strip() for part in spec.partition(":"))
+    name = name if name in names else name.lower()
     if name not in names:
         raise SettingsError(f"unknown {kind} {name!r}; {_valid(name, names)}")
     return name, options
@@ -66,7 +67,8 @@ def split_spec(spec: str, kind: str, names: Collection[str]) -> tuple[str, str]:
 
 def _valid(given: str, choices: Collection[str | int]) -> str:
     names = [str(choice) for choice in choices]
-    nearest = difflib.get_close_matches(given.lower(), names, 1, 0.5)
+    started = [name for name in names if given and name.startswith(given.lower())]
+    nearest = started[:1] or difflib.get_close_matches(given.lower(), names, 1, 0.5)
     if given.removeprefix("-").isdecimal() and all(map(str.isdecimal, names)):
         nearest = [min(names, key=lambda name: abs(int(name) - float(given)))]
     return f"the valid ones: {', '.join(names)}" + "".join(f"; the nearest is {n}" for n in nearest)

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from airglance.core.errors import MessageError
 from airglance.core.files import Array
 
+# Under 0.1 dB. Any more would make the SNR a lie.
+_POWER_TOLERANCE = 0.02
+
 
 @dataclass(frozen=True, eq=False)
 class NoisySymbols:
@@ -38,9 +41,8 @@ def as_symbols(message: ArrayLike) -> Array:
     if not paired and symbols.ndim > 1:
         raise MessageError(f"symbols are one row, not {symbols.shape}: send each message alone")
     symbols = symbols.reshape(-1).view(np.complex64)
-    # Any other power would make the SNR a lie. A few random symbols stray from 1 by chance.
     power = float(np.mean(np.abs(symbols) ** 2, dtype=np.float64))
-    if not abs(power - 1) <= 0.01 + 5 / len(symbols) ** 0.5:
+    if not abs(power - 1) <= _POWER_TOLERANCE:
         raise MessageError(
             f"symbols have a mean power of 1, not {power:.3g}: divide them by {power**0.5:.4g}"
         )

@@ -108,7 +108,7 @@ class _ChannelConnection(Connection):
         super().__init__(channel, rng)
         self._channel = channel
         self._variance = 10 ** (-channel.snr_db / 10)
-        self._next_gain = channel.draw_gain(rng)
+        self._next_gain = channel.draw_gain(self._rng)
 
     @property
     def fits(self) -> Budget:
@@ -120,6 +120,11 @@ class _ChannelConnection(Connection):
     def _carry(self, message: bytes) -> Delivery[Reception]:
         reception = self._channel.coder.carry(message, self._gain(), self._variance, self._rng)
         return Delivery(reception, Cost(1, len(message), self._channel.symbols))
+
+    def _stay_silent(self) -> Delivery[Reception]:
+        """The sender sits out this gain, and its symbols go unused."""
+        self._gain()
+        return Delivery(Reception((), 0), Cost(symbols=self._channel.symbols))
 
     def _carry_symbols(self, symbols: Array) -> Delivery[NoisySymbols]:
         channel, count = self._channel, len(symbols)

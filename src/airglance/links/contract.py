@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from operator import add
 from typing import Annotated, ClassVar, Generic, TypeVar
 
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 from numpy.typing import ArrayLike
 from pydantic import Field
 
@@ -79,7 +79,7 @@ class Connection(ABC):
 
     def __init__(self, link: Link, rng: Generator) -> None:
         self._link = link
-        self._rng = rng
+        self._rng = default_rng(rng)
         self.cost = Cost()
         """Everything so far."""
 
@@ -91,7 +91,7 @@ class Connection(ABC):
     def send(self, message: bytes) -> Delivery[Reception]:
         """Carry bytes. An empty message is not sent."""
         data = as_bytes(message)
-        delivery = self._carry(data) if data else Delivery(Reception((), 0), Cost())
+        delivery = self._carry(data) if data else self._stay_silent()
         self.cost += delivery.cost
         return delivery
 
@@ -109,6 +109,9 @@ class Connection(ABC):
 
     @abstractmethod
     def _carry(self, message: bytes) -> Delivery[Reception]: ...
+
+    def _stay_silent(self) -> Delivery[Reception]:
+        return Delivery(Reception((), 0), Cost())
 
     def _carry_symbols(self, symbols: Array) -> Delivery[NoisySymbols]:
         raise MessageError(

@@ -12,6 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from airglance.core import numbers
 from airglance.core.errors import MessageError
 from airglance.core.messages import MAX_MESSAGE_BYTES, Reception, Segment, as_bytes
 
@@ -25,11 +26,13 @@ _REMEMBERED = 16
 
 def frame_sizes(length: int, packet_bytes: int) -> list[int]:
     """Return the size of each frame of a message of `length` bytes."""
+    if not 0 <= length <= MAX_MESSAGE_BYTES:
+        raise MessageError(f"a message is 0 to {MAX_MESSAGE_BYTES} bytes, not {length}")
     if length < packet_bytes:
         return [length + 1] if length else []
     step, count = _layout(length, packet_bytes)
-    sizes = [_FIXED_BYTES + _number_bytes(index) + step for index in range(count)]
-    sizes[-1] += _number_bytes(step) + length - count * step
+    sizes = [_FIXED_BYTES + numbers.size_of(index) + step for index in range(count)]
+    sizes[-1] += numbers.size_of(step) + length - count * step
     return sizes
 
 
@@ -60,8 +63,8 @@ class Splitter:
             return [bytes([_WHOLE * _COUNTERS + counter]) + message] if message else []
         step, count = _layout(len(message), self.packet_bytes)
         part, last = (bytes([k * _COUNTERS + counter]) + _digest(message) for k in (_PART, _LAST))
-        heads = [part + _number(index) for index in range(count - 1)]
-        heads.append(last + _number(count - 1) + _number(step))
+        heads = [part + numbers.write(index) for index in range(count - 1)]
+        heads.append(last + numbers.write(count - 1) + numbers.write(step))
         return [head + message[i * step : (i + 1) * step] for i, head in enumerate(heads)]
 
 
@@ -102,7 +105,7 @@ class Assembly:
     def reception(self) -> Reception:
         """What is here, ready to be searched."""
         segments = tuple(Segment(i * self._step, data) for i, data in sorted(self._parts.items()))
-        return Reception(segments, segments[-1].end if self._count else None)
+        return Reception(segments, segments[-1].end if self._count else None, not self._count)
 
     def _admits(self, frame: _Frame) -> bool:
         """Say whether all that is known of this message agrees with the frame."""
@@ -172,9 +175,9 @@ def _layout(length: int, packet_bytes: int) -> tuple[int, int]:
     for step in range(packet_bytes - _FIXED_BYTES - 1, 0, -1):
         count = -(-length // step)
         spare = packet_bytes - _FIXED_BYTES - step
-        count += _number_bytes(count - 1) + _number_bytes(step) + length - count * step > spare
-        closing = _number_bytes(count - 1) + _number_bytes(step)
-        if _number_bytes(count - 1) <= spare and closing <= spare + step:
+        count += numbers.size_of(count - 1) + numbers.size_of(step) + length - count * step > spare
+        closing = numbers.size_of(count - 1) + numbers.size_of(step)
+        if numbers.size_of(count - 1) <= spare and closing <= spare + step:
             return step, count
     raise MessageError(
         f"{length} bytes cannot be split into packets of {packet_bytes}: "
@@ -186,31 +189,14 @@ def _digest(message: bytes) -> bytes:
     return hashlib.sha256(message).digest()[:_DIGEST_BYTES]
 
 
-def _number_bytes(value: int) -> int:
-    return max((value.bit_length() + 6) // 7, 1)
-
-
-def _number(value: int) -> bytes:
-    """Write an unsigned LEB128 number."""
-    *low, high = (value >> 7 * place & 127 for place in range(_number_bytes(value)))
-    return bytes([*(128 + digit for digit in low), high])
-
-
-def _read_number(data: bytes) -> tuple[int, bytes]:
-    for end, byte in enumerate(data[:4], 1):
-        if byte < 128:
-            return sum((b & 127) << 7 * place for place, b in enumerate(data[:end])), data[end:]
-    raise MessageError("not an Airglance frame: its header is cut or too long")
-
-
 def _read(frame: bytes) -> _Frame:
     kind, counter = divmod(frame[0], _COUNTERS)
     if kind == _WHOLE:
         return _Frame(frame[:1], 0, len(frame), True, frame[1:])
     if kind not in (_PART, _LAST):
         raise MessageError("not an Airglance frame, or one that needs a newer Airglance")
-    number, data = _read_number(frame[_FIXED_BYTES:])
-    step, data = _read_number(data) if kind == _LAST else (len(data), data)
+    number, data = numbers.read(frame[_FIXED_BYTES:])
+    step, data = numbers.read(data) if kind == _LAST else (len(data), data)
     if not step or len(data) > step or (kind == _LAST and not number):
         raise MessageError("not an Airglance frame: its sizes disagree")
     if number * step + len(data) > MAX_MESSAGE_BYTES:

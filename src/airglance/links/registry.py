@@ -22,6 +22,8 @@ _LINKS: dict[str, type[Link] | str] = {
 
 def register(link: type[Link]) -> None:
     """Add a link under its `name`."""
+    if not hasattr(link, "name"):
+        raise SettingsError(f'{link.__name__} needs a name: give the class name = "..."')
     if _LINKS.setdefault(link.name, link) is not link:
         raise SettingsError(f"the link name {link.name!r} is taken")
 

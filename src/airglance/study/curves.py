@@ -29,6 +29,8 @@ def draw(points: Sequence[Point], path: PathLike, title: str, *, overwrite: bool
     points = sorted(points, key=lambda point: point.snr_db or 0)
     snrs = np.array([point.snr_db for point in points], float)
     figure = Figure((11, 3.6), dpi=150, layout="constrained")
+    if len({point.block_bits for point in points}) > 1:
+        title += " (each block as long as fits its SNR)"
     figure.suptitle(title, parse_math=False, wrap=True)
     labels = {
         "ber": "BER",
@@ -44,7 +46,11 @@ def draw(points: Sequence[Point], path: PathLike, title: str, *, overwrite: bool
         )
         seen = np.ones(len(points), bool) if name == "throughput" else value > 0
         axes.plot(snrs[seen], value[seen], "o-", markersize=4)
-        axes.plot(snrs[~seen], high[~seen], "v", color="C0", fillstyle="none")
+        axes.plot(
+            snrs[~seen], high[~seen], "v", color="C0", fillstyle="none", label="No errors: at most"
+        )
+        if not seen.all():
+            axes.legend(fontsize=8)
         axes.vlines(snrs[seen], low[seen], high[seen], alpha=0.5)
         axes.fill_between(snrs, low, high, where=seen.tolist(), alpha=0.2, linewidth=0)
         if name != "throughput":

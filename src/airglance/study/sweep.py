@@ -10,12 +10,14 @@ from airglance.core.errors import SettingsError
 from airglance.core.files import Array
 from airglance.core.work import Progress, in_parallel, silent
 from airglance.links.contract import Link
+from airglance.links.registry import open_link
+from airglance.study.metrics import SIGMAS, wilson
 
 # Each run of this many blocks has its own generator, so no result depends on who simulates it.
 _RUN_BLOCKS = 25
-_SIGMAS = 1.96
 _BARE = "bit/symbol"
-_BLOCKS, _LOST, _WRONG_BITS, _HEARD_BITS, _PACKETS, _SYMBOLS, _AIRTIME_S = range(7)
+_COLUMNS = 8
+_LOST, _BITS, _GOOD_BITS, _WRONG_BITS, _HEARD_BITS, _PACKETS, _SYMBOLS, _AIRTIME_S = range(_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Point:
 
 
 def measure(
-    link: Link,
+    link: Link | str,
     blocks: int = 1000,
     *,
     block_bytes: int | None = None,
@@ -57,14 +59,14 @@ def measure(
     progress: Progress = silent,
 ) -> Point:
     """Send random blocks, each a message of its own. By default they are as long as fits."""
-    size = max(link.fits.bytes, 1) if block_bytes is None else block_bytes
-    if min(blocks, size) < 1 or seed < 0:
+    if blocks < 1 or seed < 0 or (block_bytes is not None and block_bytes < 1):
         raise SettingsError("blocks and their bytes are at least 1, and the seed at least 0")
+    link = open_link(link) if isinstance(link, str) else link
     snr_db = getattr(link, "snr_db", None)
-    run = partial(_run, link, size, seed)
+    run = partial(_run, link, block_bytes, seed)
     run(range(1))  # Compiles, and fills the link's caches before threads share them.
     runs = (range(at, min(at + _RUN_BLOCKS, blocks)) for at in range(0, blocks, _RUN_BLOCKS))
-    sums, products, done = np.zeros(7), np.zeros((7, 7)), 0
+    sums, products, done = np.zeros(_COLUMNS), np.zeros((_COLUMNS, _COLUMNS)), 0
     start = time.perf_counter()
     for outcomes in in_parallel(run, runs, threads):
         sums += outcomes.sum(axis=0)
@@ -73,47 +75,47 @@ def measure(
         progress("Simulating" if snr_db is None else f"{snr_db:g} dB", done, blocks)
     seconds = time.perf_counter() - start
 
-    bler, bler_low, bler_high = _wilson(sums[_LOST], blocks)
+    bler, bler_low, bler_high = wilson(sums[_LOST], blocks)
     # Blocks are the units of every interval, since the bits of one fail together.
     ber = ber_low = ber_high = None
-    if sums[_HEARD_BITS] == 8 * size * blocks:
-        ber, margin = _ratio(sums, products, _WRONG_BITS, _HEARD_BITS)
+    if sums[_HEARD_BITS] == sums[_BITS] > 0:
+        ber, margin = _ratio(sums, products, _WRONG_BITS, _BITS)
         ber_low, ber_high = max(ber - margin, 0), ber + margin if ber else bler_high / 2
     spent, unit, scale = (_AIRTIME_S, "Mb/s", 1e-6) if sums[_AIRTIME_S] else (_SYMBOLS, _BARE, 1)
-    pace, margin = _ratio(sums, products, spent, _BLOCKS)
-    offered = scale * 8 * size
+    rate, margin = _ratio(sums, products, _GOOD_BITS, spent)
+    # With no losses or only losses the margin is 0, and the BLER's interval has more to say.
+    offered = float(sums[_BITS] / sums[spent])
+    low = min(rate - margin, rate - offered * (bler_high - bler))
+    high = max(rate + margin, rate + offered * (bler - bler_low))
     return Point(
         link.spec,
         snr_db,
         getattr(link, "chosen_mcs", None),
-        8 * size,
+        round(sums[_BITS] / blocks),
         blocks,
         int(sums[_PACKETS]),
         *(bler, bler_low, bler_high),
         *(ber, ber_low, ber_high),
-        offered * (1 - bler) / pace,
-        offered * (1 - bler_high) / (pace + margin),
-        offered * (1 - bler_low) / max(pace - margin, pace / 2),
+        *(scale * rate, scale * max(low, 0), scale * high),
         unit,
-        8e-6 * size * blocks / seconds,
+        float(sums[_BITS] / seconds / 1e6),
     )
 
 
-def _run(link: Link, size: int, seed: int, blocks: range) -> Array:
-    """Return a row of outcomes for each block."""
+def _run(link: Link, size: int | None, seed: int, blocks: range) -> Array:
+    """Return a row of outcomes for each block. A sender that knows the gain may sit one out."""
     rng = np.random.default_rng([seed, blocks.start])
     connection, outcomes = link.connect(rng), []
-    payloads = rng.bytes(size * len(blocks))
-    for start in range(0, len(payloads), size):
-        message = payloads[start : start + size]
+    least = int(getattr(link, "csi", None) not in ("sender", "both"))
+    for _ in blocks:
+        message = rng.bytes(size or max(connection.fits.bytes, least))
         delivery = connection.send(message)
         reception, cost, guess = delivery.reception, delivery.cost, delivery.reception.best_guess()
-        heard = sum(len(segment.data) for segment in reception.segments)
-        wrong = 0 if guess == message else _differing_bits(guess.ljust(size, b"\0"), message)
-        lost = wrong or not reception.complete
-        outcomes.append(
-            (1, bool(lost), wrong, 8 * heard, cost.packets, cost.symbols, cost.airtime_s)
-        )
+        bits, heard = 8 * len(message), 8 * sum(len(part.data) for part in reception.segments)
+        wrong = 0 if guess == message else _differing_bits(guess.ljust(bits // 8, b"\0"), message)
+        lost = bool(wrong or not reception.complete)
+        spent = cost.packets, cost.symbols, cost.airtime_s
+        outcomes.append((lost, bits, bits * (not lost), wrong, heard, *spent))
     return np.array(outcomes, float)
 
 
@@ -123,20 +125,9 @@ def _differing_bits(one: bytes, other: bytes) -> int:
     )
 
 
-def _wilson(count: float, total: int) -> tuple[float, float, float]:
-    """Return a share, and Wilson's interval for it."""
-    middle, scale = count + _SIGMAS**2 / 2, total + _SIGMAS**2
-    margin = _SIGMAS * (count * (total - count) / total + _SIGMAS**2 / 4) ** 0.5
-    return (
-        float(count / total),
-        max((middle - margin) / scale, 0),
-        min((middle + margin) / scale, 1),
-    )
-
-
 def _ratio(sums: Array, products: Array, top: int, bottom: int) -> tuple[float, float]:
     """Return the ratio of two outcomes' sums, and its margin."""
     value = sums[top] / sums[bottom]
     squares = products[top, top] - 2 * value * products[top, bottom]
     squares += value**2 * products[bottom, bottom]
-    return float(value), float(_SIGMAS * max(squares, 0) ** 0.5 / sums[bottom])
+    return float(value), float(SIGMAS * max(squares, 0) ** 0.5 / sums[bottom])

@@ -126,7 +126,7 @@ def test_analog_symbols_ride_the_grid_and_come_with_their_noise(settings):
         ("channel=cdla", "is cdl-a"),
         ("channel=tdla30,delay_spread_ns=100", "is tdl-a"),
         ("modulation=128qam,rate=0.5", "is .*qam"),
-        ("modulation=qpsk,rate=600", "rate=0.95"),
+        ("modulation=qpsk,rate=600", "rate=600/1024"),
         ("modulation=pi/2-bpsk,rate=0.95,prb=1", r"rate=\d+/1024"),
         ("doppler_hz=9000", "doppler_hz=3000"),
         ("dopler_hz=9", "is doppler_hz"),

@@ -20,6 +20,8 @@ _USUAL_SPREAD_NS = 30.0
 
 
 def _fraction(value: object) -> object:
+    if str(value).isdecimal() and 10 < int(str(value)) < 973:
+        raise SettingsError(f"a code rate is under 1; the nearest valid one is rate={value}/1024")
     try:
         return float(Fraction(value)) if isinstance(value, str) and "/" in value else value
     except (ValueError, ZeroDivisionError):
@@ -87,10 +89,10 @@ class UplinkSettings(Settings):
         return self
 
     def _check_coding(self) -> None:
+        if self.mcs is not None and (self.rate or self.modulation):
+            raise SettingsError("give mcs, or modulation and rate, not both")
         if (self.modulation is None) != (self.rate is None):
             raise SettingsError("modulation and rate go together: modulation=64qam,rate=600/1024")
-        if self.mcs is not None and self.rate is not None:
-            raise SettingsError("give mcs, or modulation and rate, not both")
         last = len(mcs_table(self.mcs_table)) - 1
         if self.mcs is not None and self.mcs > last:
             self._refuse("mcs", f"table {self.mcs_table} has indices 0 to {last}", last)

@@ -43,6 +43,11 @@ class Log(PacketRadio):
         limits = self.model_dump(exclude={"file", "start_s"})
         return Pipe(**limits, bit_per_s=self._trace.mean_bit_per_s).messages_a_day(message_bytes)
 
+    @property
+    def mean_loss(self) -> float:
+        """The share of packets that are lost in the long run."""
+        return 1 - (1 - self.loss) * (1 - self._trace.mean_loss)
+
     def loss_at(self, at_s: float) -> float:
         """Return the chance of losing a packet to the log's loss, or to `loss` on top of it."""
         return 1 - (1 - self.loss) * (1 - self._trace.loss_at(self.start_s + at_s))

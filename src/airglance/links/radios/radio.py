@@ -97,6 +97,11 @@ class PacketRadio(Link):
         """Return how many messages of this length the link's limits allow."""
         return int(DAY_S / self.plan(message_bytes).busy_s + 1e-6)
 
+    @property
+    def mean_loss(self) -> float:
+        """The share of packets that are lost in the long run."""
+        return self.loss
+
     def packet_cost(self, frame_bytes: int, at_s: float) -> Cost:
         """Return the cost of one packet. Daily limits are spread evenly over the day."""
         payload = frame_bytes + self.reserved_bytes

@@ -1,21 +1,17 @@
 """A CSV log of throughput and loss against time: reading it, and looking moments up in it."""
 
-import csv
 import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from airglance.core.errors import FormatError
-from airglance.core.files import existing_file
+from airglance.core.tables import find_table, text_of
 
-MAX_LOG_BYTES = 50_000_000
-
-_TITLE_LINES = 30
 # Each column's names, once punctuation is taken out, with what a value is multiplied by.
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 _RATE_UNITS = ("bitpers", "bits", "bps")
@@ -55,6 +51,8 @@ class Trace:
         moved = (row.bit_per_s * span for row, span in zip(rows, spans, strict=True))
         self._bits = list(accumulate(moved, initial=0.0))
         self.mean_bit_per_s = self._bits[-1] / self._times[-1]
+        lost = (r.loss * r.bit_per_s * span for r, span in zip(rows, spans, strict=True))
+        self.mean_loss = sum(lost) / self._bits[-1]
 
     def loss_at(self, at_s: float) -> float:
         """Return the loss `at_s` after the first row."""
@@ -75,14 +73,8 @@ class Trace:
 
 def read_trace(path: Path) -> Trace:
     """Read a log. Its rows may come in any order, below a title, and beside other columns."""
-    if existing_file(path, "log").stat().st_size > MAX_LOG_BYTES:
-        raise FormatError(f"{path} is over the limit of {MAX_LOG_BYTES // 10**6} MB for a log")
-    try:
-        rows = sorted(set(_rows(path.read_text("utf-8-sig").split("\n"))))
-    except UnicodeDecodeError:
-        raise FormatError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except (FormatError, csv.Error) as error:
-        raise FormatError(f"{path}: {error}") from None
+    with text_of(path, "log") as text:
+        rows = sorted(set(_rows(text)))
     if not any(row.bit_per_s for row in rows):
         raise FormatError(f"{path} has no row with a throughput above 0")
     for row, after in pairwise(rows):
@@ -91,35 +83,21 @@ def read_trace(path: Path) -> Trace:
     return Trace(rows)
 
 
-def _rows(lines: list[str]) -> Iterator[Row]:
-    start, delimiter, header = _header(lines)
-    columns = _columns(header)
-    for title in header if "loss" not in columns else ():
+def _rows(text: str) -> Iterator[Row]:
+    table = find_table(text, lambda cells: {"time", "throughput"} <= {*_columns(cells)}, _EXPECTED)
+    columns = _columns(table.header)
+    for title in table.header if "loss" not in columns else ():
         if re.search("loss|lost|drop", title, re.I) and not re.search("db", title, re.I):
             raise FormatError(f"if {title!r} is the share lost, name it loss; else leave it out")
-    reader = csv.reader(islice(lines, start + 1, None), delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        if not "".join(cells).strip() or cells == header or cells[0].startswith("#"):
-            continue
+    for line, cells in table.rows:
         try:
-            if any(map(str.strip, cells[len(header) :])):
-                raise ValueError("more cells than the header has: is a comma a decimal mark?")
             values = {
-                what: _value(what, "".join(cells[place : place + 1]).strip(), scale, delimiter)
+                what: _value(what, cells[place], scale, table.delimiter)
                 for what, (place, scale) in columns.items()
             }
         except ValueError as error:
-            raise FormatError(f"line {start + 1 + reader.line_num}: {error}") from None
+            raise FormatError(f"line {line}: {error}") from None
         yield Row(values["time"], values["throughput"], values.get("loss", 0))
-
-
-def _header(lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if {"time", "throughput"} <= _columns(cells).keys():
-                return number, delimiter, cells
-    raise FormatError(f"no header row names the columns {_EXPECTED}")
 
 
 def _columns(header: list[str]) -> dict[str, tuple[int, float]]:
