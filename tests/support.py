@@ -67,3 +67,35 @@ def graph(nodes, constants, shape, side=64):
     )
     opsets = [onnx.helper.make_opsetid("", 18)]
     return onnx.helper.make_model(body, opset_imports=opsets, ir_version=9).SerializeToString()
+
+
+def spams_tree(groups, size):
+    """Return a root over heaps of `size` as SPAMS wants it, and our atoms in its order."""
+    from scipy.sparse import csc_matrix
+
+    def below(first, node):
+        if node < size:
+            yield first + node, first + (node - 1) // 2 if node else 0
+            yield from below(first, 2 * node + 1)
+            yield from below(first, 2 * node + 2)
+
+    pairs = [(0, None), *(pair for group in range(groups) for pair in below(1 + group * size, 0))]
+    places = {atom: place for place, (atom, _) in enumerate(pairs)}
+    children = np.zeros((len(pairs), len(pairs)), bool)
+    for atom, parent in pairs[1:]:
+        children[places[atom], places[parent]] = True
+    tree = {
+        "eta_g": np.ones(len(pairs)),
+        "groups": csc_matrix(children),
+        "own_variables": np.arange(len(pairs), dtype=np.int32),
+        "N_own_variables": np.ones(len(pairs), np.int32),
+    }
+    return tree, np.array(list(places))
+
+
+def tree_penalty(code, size):
+    """Return the sum of the norms of every node's subtree."""
+    squares = code[1:].reshape(-1, size) ** 2
+    for node in range(size - 1, 0, -1):
+        squares[:, (node - 1) // 2] += squares[:, node]
+    return np.linalg.norm(code) + np.sqrt(squares).sum()

@@ -58,3 +58,15 @@ def test_the_kit_finds_a_photo_added_today(golden):
     index.add(posters(folder / "new", [40]))
     message = Camera.load(folder / "site.kit").encode(retaken(poster(40)), 240)
     assert index.search(message).label == "p40"
+
+
+def test_every_other_schemes_stored_message_scores_as_it_did(golden):
+    folder, _ = golden
+    index, lines = Index.open(folder / "others.index"), (folder / "others.jsonl").read_text()
+    index.add(posters(folder / "new", [40]))
+    index.remove("p40")
+    for packet in map(json.loads, lines.splitlines()):
+        answer = index.search(bytes.fromhex(packet["hex"]), kit=packet["kit"])
+        scores = {match.label: match.score for match in answer.matches}
+        assert scores == pytest.approx(packet["scores"], abs=1e-3)
+    assert len(lines.splitlines()) == 9

@@ -18,6 +18,18 @@ from airglance.core.kit import Kit
 from airglance.schemes.glance import wire
 from airglance.schemes.glance.quantiser import Quantiser
 
+OTHERS = (
+    "tree:depth=2,views=0,prune=entropy",
+    "tree:depth=2,views=0,code=huffman",
+    "bow:depth=2,views=0",
+    "sparse:depth=2,views=1,groups=3",
+    "sparse:depth=2,views=1,groups=3,dictionary=lasso",
+    "thumbnail:views=0,embedding=class",
+    "faiss:views=0",
+    "features:views=0",
+    "on-device:views=0,embedding=class",
+)
+
 
 def main(version):
     if not TINY["backbone"].exists():
@@ -28,8 +40,7 @@ def main(version):
     folder.mkdir()
     with tempfile.TemporaryDirectory() as work:
         index = Index.build(posters(Path(work), range(6)), folder / "site.index", **TINY)
-    # No path of the machine that made them goes into the files.
-    index._store.run("UPDATE photos SET path = label || '.png'")
+    forget_paths(index)
     index.export_kit(folder / "site.kit")
     kit, packets = Kit.read((folder / "site.kit").read_bytes(), "the kit"), []
     for number, size in enumerate((10, 48, 95, 240)):
@@ -39,6 +50,28 @@ def main(version):
         packets.append({"hex": message.hex(), "label": f"p{number}", "vector": vector})
         packets[-1] |= asdict(symbols)
     (folder / "messages.jsonl").write_text("".join(json.dumps(p) + "\n" for p in packets))
+    others(folder)
+
+
+def forget_paths(index):
+    """No path of the machine that made them goes into the files."""
+    index._store.run("UPDATE photos SET path = label || '.png'")
+    index._store.set("job", "")
+    index._store.run("VACUUM")
+
+
+def others(folder):
+    """One index with a kit of every other scheme, and a message under each."""
+    with tempfile.TemporaryDirectory() as work:
+        index = Index.build(posters(Path(work), range(4)), folder / "others.index", OTHERS[0])
+    forget_paths(index)
+    for spec in OTHERS[1:]:
+        index.refit(spec, backbone=TINY["backbone"])
+    with (folder / "others.jsonl").open("w") as file:
+        for kit in index.info().kits:
+            message = Camera(index.kit(kit.id)).encode(retaken(poster(2)), 200)
+            scores = {m.label: m.score for m in index.search(message, kit=kit.id).matches}
+            print(json.dumps({"kit": kit.id, "hex": message.hex(), "scores": scores}), file=file)
 
 
 if __name__ == "__main__":

@@ -80,6 +80,8 @@ def test_a_users_queries_calibrate_this_kit_and_the_next(index, tmp_path):
     index.calibrate(tmp_path / "queries", strangers=tmp_path / "strangers", false_match_rate=0.1)
     index.refit()
     assert index.info().calibration_queries == 82
+    with pytest.raises(GalleryError, match="given as a stranger"):
+        index.calibrate(tmp_path / "queries", strangers=tmp_path / "queries")
     for kit in index.info().kits:
         camera = Camera(index.kit(kit.id))
         answers = [
@@ -87,6 +89,8 @@ def test_a_users_queries_calibrate_this_kit_and_the_next(index, tmp_path):
             for number in range(200, 280)
         ]
         assert np.mean([answer.label is not None for answer in answers]) <= 0.15
+    index.calibrate(forget=True)
+    assert index.info().calibration_queries == 0
 
 
 def test_bad_calibration_input_is_refused(index, tmp_path):

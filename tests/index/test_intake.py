@@ -90,4 +90,17 @@ def test_every_image_form_is_the_same_photo_as_its_upright_rgb_copy(index, tmp_p
         compared += 1
     assert compared > 60
     shutil.copytree(shared("data/image-forms"), tmp_path / "forms", copy_function=shutil.copyfile)
-    assert all("blank, or too small" in note for note in index.add(tmp_path / "forms").broken)
+    assert all("blank" in note for note in index.add(tmp_path / "forms").broken)
+
+
+def test_a_bad_photo_in_a_list_does_not_stop_the_rest(index, tmp_path):
+    first, last = sorted(posters(tmp_path / "new", [20, 21]).iterdir())
+    (tmp_path / "bad.jpg").write_bytes(b"junk")
+    summary = index.add([first, tmp_path / "bad.jpg", last])
+    assert (summary.added, len(summary.broken)) == (2, 1)
+
+
+def test_a_folder_named_as_a_label_is_not_taken_for_new_labels(index, tmp_path):
+    with pytest.raises(GalleryError, match="--label p3"):
+        index.add(posters(tmp_path / "p3", [20]))
+    assert index.add(tmp_path / "p3", "p3").added == 1

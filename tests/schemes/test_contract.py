@@ -33,7 +33,7 @@ class MeanColour:
     def enrol(self, description):
         return Record(description["colour"], {})
 
-    def probe(self, description):
+    def probe(self, description, max_bytes):
         return bytes(description["colour"].astype(np.uint8))
 
     def searcher(self, gallery):

@@ -18,7 +18,6 @@ def run(
 ) -> None:
     """Add photos. Kits in the field stay valid."""
     with airglance.Index.open(path) as index:
-        for given in photos:
-            with progress_bars() as progress:
-                summary = index.add(given, label, progress=progress)
-            say_summary(as_json, summary, path)
+        with progress_bars() as progress:
+            index.add(list(photos), label, progress=progress)
+        say_summary(as_json, index.summary, index.info())

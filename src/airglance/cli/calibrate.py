@@ -23,6 +23,9 @@ def run(
     stranger_share: Annotated[
         float | None, typer.Option(help="The share of strangers that confidence assumes.")
     ] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Drop the queries given before.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Move the false-match rate, or calibrate on your own queries."""
@@ -32,6 +35,7 @@ def run(
             strangers=strangers,
             false_match_rate=false_match_rate,
             stranger_share=stranger_share,
+            forget=forget,
             progress=progress,
         )
         info = index.info()

@@ -8,6 +8,7 @@ import typer
 import airglance
 from airglance.cli.options import BoxText, Bytes, Json, parse_box
 from airglance.cli.output import complain, for_each_photo, say
+from airglance.core.errors import PhotoError
 from airglance.core.messages import DEFAULT_BYTES
 
 
@@ -22,9 +23,14 @@ def run(
     camera = airglance.Camera.load(kit)
 
     def encode(photo: Path) -> None:
-        message = camera.encode(photo, max_bytes, parse_box(box))
+        try:
+            message = camera.encode(photo, max_bytes, parse_box(box))
+        except PhotoError:
+            if len(photos) > 1 and not as_json:
+                print()  # The lines stay in step with the photos.
+            raise
         if not message:
-            complain(f"{photo} is blank or too small, so its message is empty")
+            complain(f"{photo} is blank or tiny, or the kit needs more bytes: no message")
         fields = {"photo": str(photo), "kit": camera.kit_id, "bytes": len(message)}
         say(as_json, {**fields, "message": message.hex()}, message.hex())
 

@@ -24,4 +24,4 @@ def run(
             photos, output, scheme, backbone=backbone, overwrite=overwrite, progress=progress
         )
     with index:
-        say_summary(as_json, index.summary, output)
+        say_summary(as_json, index.summary, index.info())

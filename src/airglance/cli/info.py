@@ -31,5 +31,5 @@ def run(
         calibration_line(info),
     ]
     if info.unfinished:
-        lines.append(f"{count(info.unfinished, 'photo')} not searchable yet: run the `add` again")
+        lines.append(f"{count(info.unfinished, 'photo')} not searchable yet: run the command again")
     say(as_json, asdict(info), *lines)

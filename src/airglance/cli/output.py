@@ -36,7 +36,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def say_summary(as_json: bool, summary: "Summary", index: Path) -> None:
+def say_summary(as_json: bool, summary: "Summary", info: "Info") -> None:
     """Print what became of the files of `index` or `add`."""
     counts = {
         "already there": summary.already_there,
@@ -46,7 +46,10 @@ def say_summary(as_json: bool, summary: "Summary", index: Path) -> None:
         "not photos, passed over": summary.passed_over,
     }
     rest = "".join(f"; {number} {what}" for what, number in counts.items() if number)
-    say(as_json, asdict(summary), f"{index}: {count(summary.added, 'photo')} added{rest}")
+    now = f"It now has {count(info.photos, 'photo')} of {count(info.labels, 'label')}."
+    say(
+        as_json, asdict(summary), f"{info.path}: {count(summary.added, 'photo')} added{rest}. {now}"
+    )
 
 
 def cost_line(cost: "Cost") -> str:

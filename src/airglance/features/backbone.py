@@ -28,6 +28,11 @@ class Look:
     summary: Array
     """The deepest output's class token; empty where it has none."""
 
+    @property
+    def plain(self) -> Array:
+        """The usual off-the-shelf embedding: the class token, or else the deepest grid's mean."""
+        return self.summary if self.summary.size else self.grids[-1].mean(axis=(0, 1))
+
 
 def read_backbone(source: PathLike | None) -> bytes:
     """Return the graph in an ONNX file, of a folder of DINOv2 weights, or the default one."""

@@ -22,6 +22,8 @@ _TAIL_LOG_ODDS = 0.7
 # Strangers of fewer labels than this cannot show what look-alikes are like. Each label that is
 # lacking raises their bar by one in log odds, and the least bar by a half.
 _FEWEST_WITNESSES = 4
+# A few labels more still understate the tail: the bar rises by this over their number.
+_SMALL_SAMPLE = 3.5
 # Where strangers score higher than is usual, evidence means less.
 _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28
@@ -61,7 +63,9 @@ class Judge:
         order = np.argsort(-standings, axis=1)
         self._standings = np.take_along_axis(standings, order, 1)
         self._shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
-        self._lacking = max(_FEWEST_WITNESSES - float(strangers.weights @ strangers.weights), 0)
+        witnesses = float(strangers.weights @ strangers.weights)
+        self._lacking = max(_FEWEST_WITNESSES - witnesses, 0)
+        self._caution = self._lacking + _SMALL_SAMPLE / (witnesses + 2)
         self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
 
     def verdict(self, ranking: Ranking, vector: Array, rate: float) -> tuple[bool, float]:
@@ -72,7 +76,7 @@ class Judge:
         """
         line, crowding = self._calibration, self._crowding.near(vector)
         least = np.log(FALSE_MATCH_RATE / rate) + self._lacking / 2
-        bars = np.maximum(self._at(rate) + crowding + self._lacking, least)
+        bars = np.maximum(self._at(rate) + crowding + self._caution, least)
         odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
         bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, odds))
         return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)

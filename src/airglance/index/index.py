@@ -9,7 +9,7 @@ from typing import Self
 
 from PIL import Image
 
-from airglance.core.errors import GalleryError, SettingsError
+from airglance.core.errors import GalleryError, MessageError, SettingsError
 from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
 from airglance.core.kit import Kit
 from airglance.core.messages import Reception
@@ -67,6 +67,8 @@ class Index:
     @classmethod
     def open(cls, path: PathLike) -> Self:
         """Open an index file."""
+        if not Path(path).exists() and Path(f"{path}.partial").exists():
+            raise GalleryError(f"{path} is unfinished: run the same `index` again to carry on")
         return cls(Store(existing_file(path, "index")))
 
     @classmethod
@@ -102,17 +104,27 @@ class Index:
         return index
 
     def add(
-        self, photos: Photo, label: str | None = None, *, progress: Progress = silent
+        self,
+        photos: Photo | list[Photo],
+        label: str | None = None,
+        *,
+        progress: Progress = silent,
     ) -> Summary:
-        """Add a folder, or one photo. Kits in the field stay valid.
+        """Add a folder, a photo, or a list of either. Kits in the field stay valid.
 
         `label` overrides the labels that folders and stems would give.
         """
-        found, others = sources.find(photos, label)
+        found: list[sources.Source] = []
+        others = 0
+        for given in photos if isinstance(photos, list | tuple) else [photos]:
+            own, passed_over = sources.find(given, label)
+            found, others = found + own, others + passed_over
+            if isinstance(given, str | os.PathLike) and own[0].named_by_stem:
+                self._refuse_a_labels_folder(Path(given))
         self.summary = take_in(self._store, found, others, progress)
         self._catch_up(progress)
         if len(self.summary.broken) == len(found):
-            raise GalleryError(f"no photo could be used: {self.summary.broken[0]}")
+            raise GalleryError(": ".join(["no photo could be used", *self.summary.broken[:1]]))
         return self.summary
 
     def remove(self, *labels: str, photo: int | None = None, progress: Progress = silent) -> int:
@@ -145,7 +157,14 @@ class Index:
         with self._store.transaction(writes=False):
             rate = self.false_match_rate if false_match_rate is None else false_match_rate
             calibration.check_rate(rate)
-            answers = [self._answer(live, reception, top, rate) for live in self._live(kit)]
+            answers, refusals = [], []
+            for live in self._live(kit):
+                try:
+                    answers.append(self._answer(live, reception, top, rate))
+                except MessageError as refusal:
+                    refusals.append(refusal)
+        if not answers:
+            raise refusals[-1]
         return max(reversed(answers), key=lambda answer: answer.confidence)
 
     def export_kit(self, path: PathLike, *, kit: str | None = None, overwrite: bool = False) -> str:
@@ -204,12 +223,13 @@ class Index:
         strangers: PathLike | None = None,
         false_match_rate: float | None = None,
         stranger_share: float | None = None,
+        forget: bool = False,
         progress: Progress = silent,
     ) -> None:
         """Set how often a stranger may be named, and the share of strangers `confidence` assumes.
 
         `queries` is a folder of real queries, labelled as a gallery is, and `strangers` one of
-        things that are not in the gallery. They replace any given before.
+        things that are not in the gallery. They replace any given before; `forget` drops those.
         """
         if false_match_rate is not None:
             calibration.check_rate(false_match_rate)
@@ -219,6 +239,9 @@ class Index:
             known, unknown = (sources.find(f)[0] if f else [] for f in (queries, strangers))
             trials.replace_queries(self._store, known, unknown, progress)
         with self._store.transaction():
+            if forget and not (queries or strangers):
+                self._store.run("DELETE FROM trials")
+                trials.mark_stale(self._store)
             if false_match_rate is not None:
                 self._store.set("false_match_rate", false_match_rate)
             if stranger_share is not None:
@@ -237,6 +260,8 @@ class Index:
 
     def photos(self, label: str) -> dict[int, str]:
         """Return the id and path of each of a label's photos."""
+        if not isinstance(label, str):
+            raise GalleryError(f"a label is text, not {type(label).__name__}")
         rows = self._store.run(
             "SELECT id, path FROM photos WHERE label = ?", sources.as_text(label)
         )
@@ -280,6 +305,15 @@ class Index:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _refuse_a_labels_folder(self, folder: Path) -> None:
+        """Its photos would each be labelled by their stem, which is seldom what is meant."""
+        name = sources.as_text(folder.resolve().name)
+        if folder.is_dir() and self._store.value("SELECT 1 FROM photos WHERE label = ?", name):
+            raise GalleryError(
+                f"{folder} is named as a label is: to add to that label, give --label {name}; "
+                "to label each photo by its stem, give the photos themselves"
+            )
 
     def _jpeg(self, photo: int) -> bytes:
         jpeg = self._store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)

@@ -10,7 +10,7 @@ from pathlib import Path
 from airglance.core import photos
 from airglance.core.errors import PhotoError
 from airglance.core.work import Progress, batches, counted, in_parallel
-from airglance.features.frames import is_blank
+from airglance.features.frames import SMALLEST_SIDE_PX, is_blank
 from airglance.index.sources import Source
 from airglance.index.store import Store
 
@@ -56,7 +56,9 @@ def take_in(store: Store, sources: Sequence[Source], others: int, progress: Prog
         except PhotoError as error:
             return _Read(source, problem=str(error))
         if is_blank(picture):
-            return _Read(source, problem=f"{photos.name_of(source.photo)}: blank, or too small")
+            small = min(picture.shape[:2]) < SMALLEST_SIDE_PX
+            why = f"under {SMALLEST_SIDE_PX} pixels a side" if small else "blank, with no edges"
+            return _Read(source, problem=f"{photos.name_of(source.photo)}: {why}")
         return _Read(source, digest, photos.to_jpeg(picture, PICTURE_SIDE_PX, PICTURE_QUALITY))
 
     summary = Summary(passed_over=others)

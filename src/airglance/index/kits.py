@@ -1,9 +1,9 @@
 """The kits of an index: fitting one, and enrolling the gallery under each."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -17,7 +17,7 @@ from airglance.index.rehearsal import rehearse
 from airglance.index.store import Store
 from airglance.index.strangers import Strangers
 from airglance.schemes import registry
-from airglance.schemes.contract import Matcher, Scheme
+from airglance.schemes.contract import Matcher, Scheme, at_each_size
 
 MOST_FITTED_PHOTOS = 2000
 _OTHERS = 2
@@ -39,6 +39,20 @@ class Recipe:
     def key(self) -> str:
         """The name under which its descriptions are saved."""
         return f"{self.spec} {hashlib.sha256(self.scheme.backbone).hexdigest()}"
+
+    def pack_messages(self, encode: Callable[[int], bytes]) -> bytes:
+        """Return a photo's messages at every size, as the index keeps them."""
+        if self.scheme.progressive:
+            return encode(self.scheme.sizes[-1])
+        messages = zip(self.scheme.sizes, at_each_size(self.scheme, encode), strict=True)
+        return pack({str(size): np.frombuffer(message, np.uint8) for size, message in messages})
+
+    def unpack_messages(self, data: bytes) -> list[bytes]:
+        """Read what `pack_messages` gave."""
+        if self.scheme.progressive:
+            return at_each_size(self.scheme, lambda _: data)
+        arrays = unpack(data)
+        return [arrays[str(size)].tobytes() for size in self.scheme.sizes]
 
     def describe(self, store: Store, photo: int) -> Arrays:
         """Return the photo's saved description, or make it."""
@@ -81,7 +95,9 @@ class StoredKit:
     def enrol(self, photo: int, description: Arrays) -> tuple[bytes, bytes | None, bytes]:
         """Return the photo's vector, probe and detail. Only a photo new to the fit is a probe."""
         record = self.matcher.enrol(description)
-        probe = self.matcher.probe(description) if photo > self.last_fitted_photo else None
+        probe = None
+        if photo > self.last_fitted_photo:
+            probe = self.recipe.pack_messages(partial(self.matcher.probe, description))
         return record.vector.astype("<f4").tobytes(), probe, pack(record.detail)
 
     def file(self) -> bytes:

@@ -13,8 +13,8 @@ from numpy.random import Generator
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.core.work import Progress, counted, in_parallel
-from airglance.index.strangers import Strangers
-from airglance.schemes.contract import Gallery, Matcher, Scheme, Searcher
+from airglance.index.strangers import NO_EVIDENCE, Strangers
+from airglance.schemes.contract import Gallery, Matcher, Scheme, Searcher, at_each_size
 
 MOST_PROBES = 500
 _FOLDS = 3
@@ -43,7 +43,7 @@ def rehearse(
         left_out = np.flatnonzero(folds[:MOST_PROBES] == fold).tolist()
         asked += left_out
         strangers = (descriptions[i] for i in left_out)
-        evidence += in_parallel(partial(_ask, matcher, searcher, scheme.sizes), strangers)
+        evidence += in_parallel(partial(_ask, scheme, matcher, searcher), strangers)
     table = np.array(evidence).reshape(-1, len(scheme.sizes))
     return Strangers.of(table, np.bincount(labels)[labels[asked]], photos[asked])
 
@@ -55,6 +55,6 @@ def _searcher(matcher: Matcher, descriptions: Sequence[Arrays], labels: Array) -
     return matcher.searcher(Gallery(vectors, starts, lambda row: records[row].detail))
 
 
-def _ask(matcher: Matcher, searcher: Searcher, sizes: Sequence[int], photo: Arrays) -> list[float]:
-    message = matcher.probe(photo)
-    return [searcher.rank(Reception.of(message[:size]), 1).evidence for size in sizes]
+def _ask(scheme: Scheme, matcher: Matcher, searcher: Searcher, photo: Arrays) -> list[float]:
+    messages = at_each_size(scheme, partial(matcher.probe, photo))
+    return [searcher.rank(Reception.of(m), 1).evidence if m else NO_EVIDENCE for m in messages]

@@ -37,7 +37,9 @@ class Snapshot:
             self._searcher = kit.matcher.searcher(gallery)
 
     def rank(self, reception: Reception, count: int, hidden: str | None = None) -> Ranking | None:
-        """Rank an unscrambled reception; None if there is no label but the `hidden` one."""
+        """Rank an unscrambled reception; None if there is nothing to rank, or to rank by."""
+        if not (reception.intact_bytes or self._kit.recipe.scheme.progressive):
+            return None
         if self._searcher is None or self.label_numbers.keys() == {hidden}:
             return None
         return self._searcher.rank(reception, count, self.label_numbers.get(hidden or ""))

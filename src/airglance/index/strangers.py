@@ -6,6 +6,9 @@ import numpy as np
 
 from airglance.core.files import Array
 
+NO_EVIDENCE = -10.0
+"""That of a photo which gives no message at some size."""
+
 _NEIGHBOURS = 60
 # A neighbourhood's level is a soft maximum of its strangers' evidence, since the high ones matter.
 _SHARPNESS = 0.5

@@ -1,6 +1,7 @@
 """The messages that calibrate a kit: the gallery's own photos, and any queries the user gave."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from airglance.index.rehearsal import MOST_PROBES
 from airglance.index.snapshot import Snapshot
 from airglance.index.sources import Source
 from airglance.index.store import Store
-from airglance.index.strangers import Strangers
+from airglance.index.strangers import NO_EVIDENCE, Strangers
 from airglance.schemes import registry
 
 FEWEST_QUERIES = 20
@@ -47,6 +48,10 @@ def replace_queries(
 
     reading = in_parallel(read, (source for source, _ in given))
     jpegs = list(counted(reading, "Reading", len(given), progress))
+    items = set(jpegs[: len(known)])
+    for source, jpeg in zip(strangers, jpegs[len(known) :], strict=True):
+        if jpeg in items or store.value("SELECT 1 FROM photos WHERE path = ?", source.path):
+            raise GalleryError(f"{source.path} is given as a stranger, but is of a gallery item")
     with store.transaction():
         store.run("DELETE FROM trials")
         for (_, label), jpeg in zip(given, jpegs, strict=True):
@@ -86,13 +91,13 @@ def _encode_queries(store: Store, kit: StoredKit, progress: Progress) -> None:
     encoder = registry.encoder(kit.kit.scheme, kit.kit.model, kit.kit.backbone)
     for trial in counted(missing, "Encoding queries", len(missing), progress):
         picture = photos.load(store.value("SELECT jpeg FROM trials WHERE id = ?", trial))
-        message = encoder.encode(picture, kit.recipe.scheme.sizes[-1], framed=False)
+        message = kit.recipe.pack_messages(partial(encoder.encode, picture, framed=False))
         store.run("REPLACE INTO trial_messages VALUES (?, ?, ?)", trial, kit.number, message)
 
 
 class _Trial(NamedTuple):
     label: str | None
-    message: bytes
+    messages: bytes
     photo: int | None
     """The photo itself, or one of its label's."""
 
@@ -111,13 +116,19 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
     )
     photo_counts = dict(store.run("SELECT label, count(*) FROM photos GROUP BY label"))
 
+    def outcome(trial: _Trial, message: bytes, *, hide: bool) -> tuple[float, bool, int]:
+        best = snapshot.rank(Reception.of(message), 1, trial.label if hide else None)
+        if best is None:
+            return NO_EVIDENCE, False, trial.photo or 0
+        like = trial.photo or snapshot.best_photo(best)
+        return best.evidence, snapshot.best_label(best) == trial.label, like
+
     def ask(task: str, trials: list[_Trial], *, hide: bool) -> Array:
         """Return trials x sizes x (evidence, whether the answer was right, a photo it is like)."""
         outcomes = [
-            (best.evidence, snapshot.best_label(best) == label, like or snapshot.best_photo(best))
-            for label, message, like in counted(trials, task, len(trials), progress)
-            for size in sizes
-            if (best := snapshot.rank(Reception.of(message[:size]), 1, label if hide else None))
+            outcome(trial, message, hide=hide)
+            for trial in counted(trials, task, len(trials), progress)
+            for message in kit.recipe.unpack_messages(trial.messages)
         ]
         return np.array(outcomes).reshape(-1, len(sizes), 3)
 
@@ -136,7 +147,7 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
     crowding = snapshot.crowding(strangers)
     known = ask("Trying queries", [t for t in given if t.label in photo_counts], hide=False)
     vectors, _ = snapshot.vectors_and_labels(known[:, -1, 2].astype(int))
-    for outcome, vector in zip(known, vectors, strict=True):
-        outcome[:, 2] = crowding.near(vector)
+    for row, vector in zip(known, vectors, strict=True):
+        row[:, 2] = crowding.near(vector)
     share = store.setting("stranger_share", calibration.STRANGER_SHARE)
     return calibration.fit(np.array(sizes), strangers, crowding, known, share)

@@ -5,7 +5,7 @@ A scheme's state is plain named arrays, so the index and the kit store any schem
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Protocol, runtime_checkable
 
 from numpy.random import Generator
 
@@ -53,7 +53,28 @@ class Encoder(Protocol):
     def __init__(self, model: Arrays, backbone: bytes) -> None: ...
 
     def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:
-        """Return at most `max_bytes`. `framed` says that the picture is the subject alone."""
+        """Return at most `max_bytes`, or none if nothing fits.
+
+        `framed` says that the picture is the subject alone.
+        """
+
+
+@runtime_checkable
+class TwoSteps(Protocol):
+    """An encoder whose slow step does not depend on the budget, so that a study can keep it."""
+
+    measures: str
+    """Encoders with the same text here measure alike."""
+
+    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
+        """Take the slow step."""
+
+    def write(self, measured: Arrays, max_bytes: int) -> bytes:
+        """Return at most `max_bytes`."""
+
+    def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:
+        """Take both steps."""
+        return self.write(self.measure(picture, framed=framed), max_bytes)
 
 
 class Searcher(Protocol):
@@ -69,7 +90,7 @@ class Matcher(Protocol):
     def enrol(self, description: Arrays) -> Record:
         """Turn a photo's description into its record. This never changes the encoder."""
 
-    def probe(self, description: Arrays) -> bytes:
+    def probe(self, description: Arrays, max_bytes: int) -> bytes:
         """Return the photo as a message. With its label hidden, it shows how strangers score."""
 
     def searcher(self, gallery: Gallery) -> Searcher:
@@ -77,12 +98,18 @@ class Matcher(Protocol):
 
 
 class Scheme(Protocol):
-    """A scheme with its settings. `describe` and `Matcher.enrol` run on several threads."""
+    """A scheme with its settings. Its methods, and its matcher's, run on several threads.
 
-    progressive: ClassVar[bool]
+    A study also makes use of these, where a scheme has them: `measures`, a text that is the same
+    for schemes that describe alike; `describe_vector(vector)`, for data sets of feature arrays;
+    `holds_gallery`, true if the kit must be fitted on the gallery; and the matcher's
+    `facts(message)`, numbers by name that are averaged into the results.
+    """
+
+    progressive: bool
     """Whether any prefix of a message is a message. If not, `rank` refuses a cut one."""
-    sizes: ClassVar[tuple[int, ...]]
-    """Message sizes to calibrate at, rising to the longest message."""
+    sizes: tuple[int, ...]
+    """Message sizes to calibrate at, rising. A study sets them, unless there is only one."""
 
     def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
         """Take `key=value,...`, and a way to get the backbone's graph if one is needed."""
@@ -109,3 +136,11 @@ class Scheme(Protocol):
 
     def matcher(self, model: Arrays) -> Matcher:
         """Return the matcher of a fitted model."""
+
+
+def at_each_size(scheme: Scheme, encode: Callable[[int], bytes]) -> list[bytes]:
+    """Return a photo's message at each of the scheme's sizes."""
+    if not scheme.progressive:
+        return [encode(size) for size in scheme.sizes]
+    longest = encode(scheme.sizes[-1])
+    return [longest[:size] for size in scheme.sizes]

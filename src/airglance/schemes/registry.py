@@ -7,11 +7,19 @@ from airglance.core.errors import FormatError, SettingsError
 from airglance.core.files import Arrays
 from airglance.schemes.contract import Encoder, Scheme
 
+_WORDS, _BASELINES = "airglance.schemes.words", "airglance.schemes.baselines"
 _SCHEMES: dict[str, tuple[type[Scheme] | str, type[Encoder] | str]] = {
     "glance": (
         "airglance.schemes.glance.scheme:Glance",
         "airglance.schemes.glance.encoder:GlanceEncoder",
     ),
+    "tree": (f"{_WORDS}.tree:Tree", f"{_WORDS}.encoder:TreeEncoder"),
+    "bow": (f"{_WORDS}.bow:BagOfWords", f"{_WORDS}.encoder:TreeEncoder"),
+    "sparse": (f"{_WORDS}.sparse:Sparse", f"{_WORDS}.sparse_encoder:SparseEncoder"),
+    "thumbnail": (f"{_BASELINES}.thumbnail:Thumbnail", f"{_BASELINES}.thumbnails:ThumbnailEncoder"),
+    "faiss": (f"{_BASELINES}.faiss:Faiss", f"{_BASELINES}.codes:FaissEncoder"),
+    "features": (f"{_BASELINES}.plain:Features", f"{_BASELINES}.codes:FeaturesEncoder"),
+    "on-device": (f"{_BASELINES}.plain:OnDevice", f"{_BASELINES}.codes:OnDeviceEncoder"),
 }
 
 

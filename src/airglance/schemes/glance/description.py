@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from airglance.core.files import Array
-from airglance.core.photos import Pixels
+from airglance.core.photos import Pixels, to_jpeg
 from airglance.features import keypoints, views
 from airglance.features.backbone import Backbone
 from airglance.features.frames import middle
-from airglance.features.pooling import pool
+from airglance.features.pooling import pool, unit
 from airglance.features.subject import see
 from airglance.schemes.glance.encoder import CLOSE_LOOKS, KEYPOINT_SIGMA
 
@@ -18,6 +18,7 @@ _GALLERY_SIGMA = 0.45
 _KEYPOINT_SIDE_PX = 280
 _KEYPOINTS = 480
 _KEYPOINT_REACH = 2.0
+_SMALL_SIDE_PX = 224
 
 
 def describe(
@@ -29,16 +30,32 @@ def describe(
     if view_count:
         item = views.without_margin(picture)
         others += [views.render(item, clutter, n, backbone.side_px, rng) for n in range(view_count)]
-    descriptors = [whole.descriptor, *(see(backbone, other).descriptor for other in others)]
+    sights = [whole, *(see(backbone, other) for other in others)]
     found = keypoints.detect(
         picture, _KEYPOINT_SIDE_PX, _KEYPOINTS, _GALLERY_SIGMA, _KEYPOINT_REACH
     )
     tokens = whole.look.grids[-1][::2, ::2]
     return {
-        "descriptors": np.stack(descriptors),
+        "descriptors": np.stack([sight.descriptor for sight in sights]),
+        # The baselines share this description, and these two are theirs.
+        "plain": np.stack([sight.look.plain for sight in sights]),
+        "small": np.frombuffer(to_jpeg(picture, _SMALL_SIDE_PX, 90), np.uint8),
         "blocks": np.array([(len(block), weight) for block, weight in pool(whole.look, picture)]),
         "tokens": tokens.reshape(-1, tokens.shape[-1]).astype(np.float16),
         "poses": found.poses,
         "camera_order": np.argsort(-found.merits(KEYPOINT_SIGMA)).astype(np.uint16),
         "sift": found.descriptors,
+    }
+
+
+def describe_vector(vector: Array) -> dict[str, Array]:
+    """Describe a photo of which only a feature vector is given."""
+    row = unit(vector.astype(np.float32))[None]
+    return {
+        "descriptors": row,
+        "plain": row,
+        "blocks": np.array([(len(vector), 1.0)]),
+        "poses": np.zeros((0, 4), np.float32),
+        "camera_order": np.zeros(0, np.uint16),
+        "sift": np.zeros((0, 128), np.uint8),
     }

@@ -1,5 +1,7 @@
 """The camera's side of `glance`."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from airglance.core.errors import FormatError
@@ -39,6 +41,23 @@ class Codec:
         looks = unit(product(descriptors - self._mean, self._projection))
         return unit(np.array(weights, np.float32) @ looks)
 
+    def as_item(self, description: Arrays) -> Array:
+        """Return a gallery photo's vector: the mean of its looks and views."""
+        return self.embed(description["descriptors"], [1.0] * len(description["descriptors"]))
+
+    def as_query(self, description: Arrays) -> Array:
+        """Return the vector that a camera would make of a gallery photo."""
+        looks = description["descriptors"][:2]
+        return self.embed(looks, [WHOLE_WEIGHT, CLOSE_LOOKS[0][1]][: len(looks)])
+
+
+class Subject(NamedTuple):
+    """What the camera takes a picture to be of."""
+
+    picture: Pixels
+    centre: tuple[float, float]
+    vector: Array
+
 
 class GlanceEncoder:
     """Finds the subject, looks at it up to three times, and lists its keypoints."""
@@ -50,24 +69,28 @@ class GlanceEncoder:
 
     def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:
         """Return the first `max_bytes` of the picture's one message."""
-        whole = see(self._backbone, picture)
-        subjects = [whole] if framed else self._finder.candidates(whole)
-        centres = [self._finder.aim(subject) for subject in subjects]
-        # A second subject has used up the time of the closest look, and a box leaves it nothing.
-        close = CLOSE_LOOKS[:1] if framed or len(subjects) > 1 else CLOSE_LOOKS
-        closer = (middle(subjects[0].picture, share, centres[0]) for share, _ in close)
-        looks = [subjects[0], *(see(self._backbone, part) for part in closer)]
-        weights = [WHOLE_WEIGHT, *(weight for _, weight in close)]
-        stages = [self._stages(looks, weights), *(self._stages([s], [1.0]) for s in subjects[1:])]
-        message = wire.write_stages(stages)
+        subjects = self.subjects(picture, framed=framed)
+        message = wire.write_stages([self._codec.quantiser.encode(s.vector) for s in subjects])
         if max_bytes > len(message):
-            pictures = (centred(s.picture, c) for s, c in zip(subjects, centres, strict=True))
+            pictures = (centred(subject.picture, subject.centre) for subject in subjects)
             message += wire.write_keypoints([self._keypoints(picture) for picture in pictures])
         return message[:max_bytes]
 
-    def _stages(self, looks: list[Sight], weights: list[float]) -> bytes:
-        descriptors = np.stack([look.descriptor for look in looks])
-        return self._codec.quantiser.encode(self._codec.embed(descriptors, weights))
+    def subjects(self, picture: Pixels, *, framed: bool) -> list[Subject]:
+        """Return the subject, and a less likely one if there is any."""
+        whole = see(self._backbone, picture)
+        sights = [whole] if framed else self._finder.candidates(whole)
+        centres = [self._finder.aim(sight) for sight in sights]
+        # A second subject has used up the time of the closest look, and a box leaves it nothing.
+        close = CLOSE_LOOKS[:1] if framed or len(sights) > 1 else CLOSE_LOOKS
+        closer = (middle(sights[0].picture, share, centres[0]) for share, _ in close)
+        looks = [sights[0], *(see(self._backbone, part) for part in closer)]
+        weights = [WHOLE_WEIGHT, *(weight for _, weight in close)]
+        vectors = [self._vector(looks, weights), *(self._vector([s], [1.0]) for s in sights[1:])]
+        return list(map(Subject, (sight.picture for sight in sights), centres, vectors))
+
+    def _vector(self, looks: list[Sight], weights: list[float]) -> Array:
+        return self._codec.embed(np.stack([look.descriptor for look in looks]), weights)
 
     def _keypoints(self, picture: Pixels) -> tuple[Array, Array]:
         found = keypoints.detect(picture, _KEYPOINT_SIDE_PX, KEYPOINTS, KEYPOINT_SIGMA, wire.REACH)

@@ -42,7 +42,7 @@ class GlanceMatcher:
 
     def enrol(self, description: Arrays) -> Record:
         """Keep the mean of the photo's looks and views, and the words of its keypoints."""
-        looks, poses, sift = description["descriptors"], description["poses"], description["sift"]
+        poses, sift = description["poses"], description["sift"]
         words, nearness = self._codec.vocabulary.nearest(sift, _WORDS_A_KEYPOINT)
         chances = np.exp((nearness - nearness[:, :1]) / _WORD_SOFTNESS)
         repeats = 1 / (np.arange(len(poses)) + _RANK_OFFSET)
@@ -52,18 +52,15 @@ class GlanceMatcher:
             "words": words.astype(np.uint16),
             "odds": np.log(chances * wire.WORDS).astype(np.float16),
         }
-        return Record(self._codec.embed(looks, [1.0] * len(looks)), detail)
+        return Record(self._codec.as_item(description), detail)
 
-    def probe(self, description: Arrays) -> bytes:
+    def probe(self, description: Arrays, max_bytes: int) -> bytes:
         """Send the photo as a camera would, from the looks and keypoints already measured."""
-        weights = [encoder.WHOLE_WEIGHT, encoder.CLOSE_LOOKS[0][1]]
-        stages = self._codec.quantiser.encode(
-            self._codec.embed(description["descriptors"][:2], weights)
-        )
+        stages = self._codec.quantiser.encode(self._codec.as_query(description))
         first = description["camera_order"][: encoder.KEYPOINTS]
         words, _ = self._codec.vocabulary.nearest(description["sift"][first], 1)
         keypoints = wire.write_keypoints([(description["poses"][first], words[:, 0])])
-        return wire.write_stages([stages]) + keypoints
+        return (wire.write_stages([stages]) + keypoints)[:max_bytes]
 
     def searcher(self, gallery: Gallery) -> "GlanceSearcher":
         """Prepare to search `gallery`."""
@@ -116,13 +113,16 @@ class GlanceSearcher:
             nats[:wanted], proven = self._prove(symbols.keypoints, rows)
         scores = cosines + _COSINE_A_NAT * nats
         order = np.argsort(-scores, kind="stable")
-        best = [proven.get(i, self._best_rows(by_photo, labels[i], 1)[0]) for i in order[:count]]
+        best = self._starts[labels]
+        if len(self._means) < len(by_photo):
+            for i in order[:count]:
+                best[i] = proven.get(i, self._best_rows(by_photo, labels[i], 1)[0])
         near, stages = order[:_SHORT_LABELS], symbols.stages
         likeness = self._likeness(labels[near], stages)
         sureness = evidence(
             cosines[near], likeness, nats[order[0]], len(stages), len(symbols.keypoints)
         )
-        return Ranking(np.array(best, int), scores[order[:count]], sureness, symbols.size)
+        return Ranking(best[order[:count]], scores[order[:count]], sureness, symbols.size)
 
     def _cosines(self, stages: dict[int, int]) -> tuple[Array, Array]:
         """Compare in the directions that arrived, each weighted by how well it arrived."""

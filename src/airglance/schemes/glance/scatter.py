@@ -39,7 +39,7 @@ class Scatter:
         items = np.stack([samples[item == i].mean(axis=0) for i in range(len(counts))])
         samples -= items[item]
         items *= np.sqrt(counts / len(samples), dtype=np.float32)[:, None]
-        within = samples.T @ samples / (len(samples) - len(items))
+        within = samples.T @ samples / max(len(samples) - len(items), 1)
         return cls(mean, scales, within, items.T @ items)
 
     def whitening(self, dimensions: int) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Fitting `glance` to a gallery."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -13,8 +14,9 @@ from airglance.core.photos import Pixels
 from airglance.core.settings import Settings
 from airglance.features.backbone import Backbone
 from airglance.features.subject import fit_likeness
+from airglance.schemes.contract import Matcher
 from airglance.schemes.glance import prior, quantiser, wire
-from airglance.schemes.glance.description import describe
+from airglance.schemes.glance.description import describe, describe_vector
 from airglance.schemes.glance.matcher import GlanceMatcher
 from airglance.schemes.glance.scatter import Scatter
 
@@ -41,12 +43,15 @@ class Glance:
     """The scheme."""
 
     progressive = True
-    sizes = (1, 2, 4, 7, 10, 16, 28, wire.STAGES, 80, 144, 240, wire.LONGEST_BYTES)
+    settings_kind: type[GlanceSettings] = GlanceSettings
+    describe_vector = staticmethod(describe_vector)
+    sizes: tuple[int, ...] = (1, 2, 4, 7, 10, 16, 28, wire.STAGES, 80, 144, 240, wire.LONGEST_BYTES)
 
     def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
-        self.settings = GlanceSettings.parse(options)
+        self.settings = self.settings_kind.parse(options)
         self.options = self.settings.spell()
         self.backbone = backbone()
+        self.measures = f"looks {self.settings.views} {hashlib.sha256(self.backbone).hexdigest()}"
 
     @cached_property
     def _network(self) -> Backbone:
@@ -62,7 +67,7 @@ class Glance:
         """Learn what does not matter, and what the gallery's kind of thing looks like."""
         general = prior.shipped()
         likeness = np.zeros(0, np.float32)
-        if str(general["weights"]) != self._network.weights_id:
+        if not self.backbone or str(general["weights"]) != self._network.weights_id:
             if count < FEWEST_LABELS:
                 raise GalleryError(
                     f"this backbone has no prior, so it needs {FEWEST_LABELS} labels or more and "
@@ -86,7 +91,7 @@ class Glance:
             **quantiser.design(variances / variances.sum(), rng),
         }
 
-    def matcher(self, model: Arrays) -> GlanceMatcher:
+    def matcher(self, model: Arrays) -> Matcher:
         """Return the matcher of a fitted model."""
         return GlanceMatcher(model)
 
