@@ -23,6 +23,9 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
         posters(tmp_path / name / "more-photos", [8])
         poster(9).save(tmp_path / name / "photos" / "old-item.png")
         retaken(poster(3)).save(tmp_path / name / "query.jpg")
+        posters(tmp_path / name / "data" / "gallery", range(8))
+        posters(tmp_path / name / "data" / "queries", [])
+        retaken(poster(3)).save(tmp_path / name / "data" / "queries" / "p3.jpg")
 
     monkeypatch.chdir(tmp_path / "python")
     [example] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)

@@ -39,7 +39,7 @@ def test_every_command_in_json(run, tmp_path):
     [
         ("index nowhere -o new", "no folder or photo at nowhere"),
         ("index . -o site.index", "exists"),
-        ("index . -o new --scheme tree", "valid ones: glance"),
+        ("index . -o new --scheme bush", "valid ones: glance"),
         ("index .", "--output"),
         ("info q.png", "not an Airglance index"),
         ("encode site.index q.png", "not an Airglance kit"),

@@ -9,6 +9,7 @@ import typer
 from airglance.cli import (
     add,
     calibrate,
+    compare,
     demo,
     encode,
     index,
@@ -29,7 +30,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_COMMANDS = (demo, index, add, remove, info, kit, encode, search, link, calibrate, refit, retire)
+_COMMANDS = (
+    demo,
+    index,
+    add,
+    remove,
+    info,
+    kit,
+    encode,
+    search,
+    link,
+    compare,
+    calibrate,
+    refit,
+    retire,
+)
 for module in _COMMANDS:
     app.command(module.__name__.rpartition(".")[2])(module.run)
 

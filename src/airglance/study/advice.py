@@ -1,0 +1,59 @@
+"""What the results mean for someone who has to choose."""
+
+from itertools import groupby
+
+from airglance.study.comparison import Row
+
+_ON_BOARD = "downlink_bytes_a_photo"
+
+
+def where(row: Row) -> str:
+    """Name a row's link and SNR."""
+    link = "with no link" if row["link"] == "none" else f"over {row['link']}"
+    return link if row["snr_db"] is None else f"{link} at {row['snr_db']:g} dB"
+
+
+def advise(rows: list[Row], accuracy: float) -> list[str]:
+    """Name the cheapest row of each link that reaches a top-1 of `accuracy`."""
+    lines = []
+    for _, group in groupby(sorted(rows, key=lambda row: row["link"]), lambda row: row["link"]):
+        own = list(group)
+        sent = [row for row in own if _ON_BOARD not in row] or own
+        if enough := [row for row in sent if row["top1"] >= accuracy]:
+            best = min(enough, key=_cost)
+            lines.append(f"For a top-1 of {accuracy:g}, use {_named(best)}.")
+            if best["top1_low"] < accuracy:
+                lines[-1] += f" With {best['queries']} queries, it may yet fall short."
+        else:
+            best = max(sent, key=lambda row: row["top1"])
+            lines.append(f"Nothing reaches a top-1 of {accuracy:g}. The best is {_named(best)}.")
+        on_board = [row for row in own if _ON_BOARD in row and row not in sent]
+        if on_board:
+            lines.append(_on_board(max(on_board, key=lambda row: row["top1"]), best, accuracy))
+    return lines
+
+
+def _cost(row: Row) -> tuple[float, ...]:
+    """Signal power counts first, then money, airtime and bytes."""
+    spent = (row[name] or 0 for name in ("snr_db", "credits", "airtime_s", "mean_bytes"))
+    return *spent, -row["top1"]
+
+
+def _named(row: Row) -> str:
+    airtime = f", {1000 * row['airtime_s']:,.1f} ms on air" if row["airtime_s"] else ""
+    return (
+        f"{row['scheme']} at {row['bytes']} B {where(row)}: top-1 {row['top1']:.3f} "
+        f"({row['top1_low']:.3f} to {row['top1_high']:.3f}){airtime}"
+    )
+
+
+def _on_board(row: Row, best: Row, accuracy: float) -> str:
+    saved = best["mean_bytes"] - row["mean_bytes"]
+    opening = f"With the gallery on the camera, top-1 is {row['top1']:.3f} at {row['bytes']} B"
+    if row["top1"] < min(accuracy, best["top1"]) or saved <= 0:
+        return f"{opening}: no better a choice."
+    return (
+        f"{opening}, and each new gallery photo costs every camera {row[_ON_BOARD]:.0f} B of "
+        f"downlink. That is the better choice if a camera asks over {row[_ON_BOARD] / saved:.0f} "
+        "times for each new photo, and may hold the gallery."
+    )

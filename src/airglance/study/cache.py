@@ -1,0 +1,57 @@
+"""A study's finished work, kept in one SQLite file so that a run that was cut short resumes."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from airglance.core.errors import StorageError
+from airglance.core.files import Arrays, pack, unpack
+from airglance.study.data.dataset import Item
+
+
+class Cache:
+    """Values by keys that name all that they depend on. It may be shared by threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._digests: dict[Item, str] = {}
+        self._file = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+        for setting in ("journal_mode = WAL", "synchronous = NORMAL"):
+            self._run(f"PRAGMA {setting}")
+        self._run("CREATE TABLE IF NOT EXISTS work (key BLOB PRIMARY KEY, value BLOB NOT NULL)")
+
+    def digest(self, item: Item) -> str:
+        """Name a photo by its contents, and its box."""
+        if item not in self._digests:
+            source = item.source
+            data = source.read_bytes() if isinstance(source, Path) else source.tobytes()
+            self._digests[item] = hashlib.sha256(data).hexdigest() + str(item.box or "")
+        return self._digests[item]
+
+    def data(self, key: tuple[object, ...], make: Callable[[], bytes]) -> bytes:
+        """Return the value of `key`, making and keeping it if there is none."""
+        name = hashlib.sha256(repr(key).encode()).digest()
+        if rows := self._run("SELECT value FROM work WHERE key = ?", name):
+            return bytes(rows[0][0])
+        value = make()
+        self._run("REPLACE INTO work VALUES (?, ?)", name, value)
+        return value
+
+    def arrays(self, key: tuple[object, ...], make: Callable[[], Arrays]) -> Arrays:
+        """As `data`, for named arrays."""
+        return unpack(self.data(key, lambda: pack(make())))
+
+    def close(self) -> None:
+        """Close the file."""
+        self._file.close()
+
+    def _run(self, statement: str, *values: bytes) -> list[tuple[bytes]]:
+        try:
+            with self._lock:
+                return self._file.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"cannot use the cache {self._path} ({error}); it can be deleted"
+            ) from None

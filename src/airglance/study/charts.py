@@ -1,0 +1,91 @@
+"""A study's charts: each metric against bytes, SNR and airtime."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+
+from airglance.study.advice import where
+from airglance.study.comparison import Row
+
+METRICS = {
+    "top1": "Top-1",
+    "top5": "Top-5",
+    "map": "mAP",
+    "p_at_k": "P@{k}",
+    "false_matches": "False matches",
+}
+_AXES = {
+    "mean_bytes": ("bytes", "Bytes sent"),
+    "snr_db": ("snr", "SNR (dB)"),
+    "airtime_s": ("airtime", "Airtime (s)"),
+}
+_MARKERS = "osD^vP*X<>"
+_MOST_LINES = 24
+
+
+class Chart(NamedTuple):
+    """A figure, with a name for its files."""
+
+    name: str
+    metric: str
+    figure: Figure
+
+
+def charts(rows: list[Row]) -> Iterator[Chart]:
+    """Yield the charts that the rows have a spread for, top-1 first."""
+    schemes = list(dict.fromkeys(row["scheme"] for row in rows))
+    links = list(dict.fromkeys(row["link"] for row in rows))
+    for metric in METRICS:
+        for number, link in enumerate(links, 1):
+            own = [row for row in rows if row["link"] == link and row[metric] is not None]
+            swept = len({row["snr_db"] for row in own}) > 1
+            for across, (word, _) in _AXES.items():
+                if across == "snr_db" and not swept:
+                    continue
+                # Over a sweep, sizes are charted at its best SNR.
+                best = max((row["snr_db"] for row in own), default=None) if swept else None
+                shown = [
+                    row
+                    for row in own
+                    if across == "snr_db" or (row[across] and best in (None, row["snr_db"]))
+                ]
+                if shown:
+                    name = f"{metric}-{word}" + f"-link{number}" * (len(links) > 1)
+                    yield Chart(name, metric, _chart(shown, across, metric, schemes))
+
+
+def _chart(rows: list[Row], across: str, metric: str, schemes: list[str]) -> Figure:
+    lines: dict[tuple[str, int | None], list[Row]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (schemes.index(row["scheme"]), row[across])):
+        lines[row["scheme"], row["budget"] if across == "snr_db" else None].append(row)
+    figure = Figure((7, 3.8), layout="constrained")
+    axes, budgets = figure.subplots(), sorted({budget or 0 for _, budget in lines})
+    for (scheme, budget), line in lines.items():
+        place = schemes.index(scheme)
+        x, y, low, high = (
+            [row[n] for row in line] for n in (across, metric, f"{metric}_low", f"{metric}_high")
+        )
+        style = ("-", "--", ":", "-.")[
+            (len(budgets) - 1 - budgets.index(budget or 0) + place // 10) % 4
+        ]
+        label = scheme.replace("$", r"\$") + (f", {budget} B" if budget else "")
+        axes.plot(
+            x, y, style, marker=_MARKERS[place % 10], color=f"C{place}", markersize=4, label=label
+        )
+        axes.vlines(x, low, high, f"C{place}", alpha=0.5, linewidth=1)
+    if across != "snr_db":
+        axes.set_xscale("log")
+        wide = max(row[across] for row in rows) > 300 * min(row[across] for row in rows)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5)))
+        axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    title = f"over {rows[0]['link']}" if across == "snr_db" else where(rows[0])
+    axes.set_title(title[0].upper() + title[1:], fontsize=10, parse_math=False)
+    axes.set(xlabel=_AXES[across][1], ylabel=METRICS[metric].format(k=rows[0]["k"]))
+    axes.set_ylim(0, None if metric in ("false_matches", "p_at_k") else 1.02)
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right upper", fontsize=7, ncols=1 + len(lines) // _MOST_LINES)
+    return figure

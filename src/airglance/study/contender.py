@@ -1,0 +1,252 @@
+"""One scheme, fitted to one data set: its camera, its gallery, and how a reception fares."""
+
+import hashlib
+import inspect
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from airglance.core import photos
+from airglance.core.errors import MessageError, SettingsError
+from airglance.core.files import Array, Arrays
+from airglance.core.kit import kit_file
+from airglance.core.messages import Reception
+from airglance.core.work import Progress, counted, in_parallel
+from airglance.index import calibration
+from airglance.index.calibration import Judge
+from airglance.index.intake import PICTURE_QUALITY, PICTURE_SIDE_PX
+from airglance.index.kits import MOST_FITTED_PHOTOS, Recipe
+from airglance.index.rehearsal import rehearse
+from airglance.index.strangers import Crowding, Strangers
+from airglance.schemes import registry
+from airglance.schemes.contract import (
+    Encoder,
+    Gallery,
+    Matcher,
+    Ranking,
+    Record,
+    Searcher,
+    TwoSteps,
+)
+from airglance.study.cache import Cache
+from airglance.study.data.dataset import DataSet, Item
+from airglance.study.metrics import average_precision
+
+_MOST_FITTED_VECTORS = 20_000
+_TIMED_QUERIES = 5
+
+
+class Outcome(NamedTuple):
+    """How one query fared. The last two are NaN where they are not measured."""
+
+    best_row: int = -1
+    top1: float = 0
+    top5: float = 0
+    map: float = 0
+    p_at_k: float = 0
+    named_rightly: float = np.nan
+    false_matches: float = np.nan
+
+
+@cache
+def code_digest(kind: type) -> str:
+    """Name the package's code and a class's own file, so that no edit meets stale results."""
+    files = [
+        *sorted(Path(__file__).parents[1].rglob("*.py")),
+        Path(inspect.getsourcefile(kind) or ""),
+    ]
+    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
+
+
+class Contender:
+    """Everything slow is made on first use, and kept in the cache."""
+
+    def __init__(
+        self, recipe: Recipe, data: DataSet, store: Cache, seed: int, progress: Progress
+    ) -> None:
+        self._recipe, self._scheme, self._data = recipe, recipe.scheme, data
+        self._store, self._seed, self._progress = store, seed, progress
+        self._code = code_digest(type(self._scheme))
+        self._on_board = getattr(self._scheme, "holds_gallery", False)
+        if data.has_vectors and not getattr(self._scheme, "describe_vector", None):
+            raise SettingsError(f"{recipe.name} needs photos, and {data.name} holds only vectors")
+        train = data.gallery if self._on_board else data.train or data.gallery
+        most = _MOST_FITTED_VECTORS if data.has_vectors else MOST_FITTED_PHOTOS
+        self._train = sorted(train, key=store.digest)[: None if self._on_board else most]
+        fitted = [(store.digest(item), item.label) for item in self._train]
+        given = recipe.key, self._scheme.sizes, self._code, seed, fitted
+        self.key = hashlib.sha256(repr(given).encode()).hexdigest()
+        self._longest = lru_cache(None)(partial(self._encode, max_bytes=self._scheme.sizes[-1]))
+
+    def prepare(self, *, judged: bool) -> None:
+        """Fit, enrol and, if false matches are to be `judged`, calibrate."""
+        _ = self._by_photo, self._by_label, self._data.has_vectors or self._encoder
+        self._judge = self._calibrated() if judged and not self._on_board else None
+
+    def message(self, query: Item, max_bytes: int) -> bytes:
+        """Return what the camera sends of a query."""
+        if self._scheme.progressive and max_bytes <= self._scheme.sizes[-1]:
+            return self._longest(query)[:max_bytes]
+        return self._encode(query, max_bytes)
+
+    def outcome(self, query: Item, reception: Reception, k: int) -> Outcome:
+        """Search what arrived. Nothing, or a message that the scheme refuses, is a miss."""
+        with suppress(MessageError):
+            if reception.intact_bytes:
+                return self._searched(query, reception, k)
+        return Outcome() if self._judge is None else Outcome(named_rightly=0, false_matches=0)
+
+    def facts(self, message: bytes) -> dict[str, float]:
+        """Return what the scheme itself has to say of a message."""
+        return dict(getattr(self._matcher, "facts", lambda _: {})(message)) if message else {}
+
+    @cached_property
+    def kit_bytes(self) -> int:
+        """The size of the kit's file."""
+        return len(kit_file(self._recipe.name, self._model, self._scheme.backbone))
+
+    def encode_ms(self, max_bytes: int) -> float | None:
+        """Time the camera on a few queries, from pixels to bytes, with nothing cached."""
+        if self._data.has_vectors:
+            return None
+        times = []
+        for query in self._data.queries[:_TIMED_QUERIES]:
+            picture, start = photos.load(query.source, query.box), time.perf_counter()
+            self._encoder.encode(picture, max_bytes, framed=query.box is not None)
+            times.append(time.perf_counter() - start)
+        return 1000 * float(np.median(times))
+
+    def _searched(self, query: Item, reception: Reception, k: int) -> Outcome:
+        data, (right, junk) = self._data, self._data.truth(query)
+        rows = self._by_photo.rank(reception, len(right)).rows
+        rows = rows[~junk[rows]]
+        precision = average_precision(right[rows], trapezoids=data.trapezoids)
+        by_photo = precision, right[rows[:k]].sum() / k
+        named = mistaken = np.nan
+        if not data.ignores_photos:
+            ranking = self._by_label.rank(reception, 5)
+            rows = ranking.rows
+            named = self._names(ranking) * right[rows[0]]
+        if self._judge is not None and len(self._label_numbers) > 1:
+            mistaken = self._names(
+                self._by_label.rank(reception, 1, self._label_numbers[query.label])
+            )
+        return Outcome(rows[0], right[rows[0]], max(right[rows[:5]]), *by_photo, named, mistaken)
+
+    def _names(self, ranking: Ranking) -> float:
+        if self._judge is None:
+            return np.nan
+        vector = self._vectors[ranking.rows[0]]
+        return self._judge.verdict(ranking, vector, calibration.FALSE_MATCH_RATE)[0]
+
+    def _encode(self, query: Item, max_bytes: int) -> bytes:
+        if self._data.has_vectors:
+            message = self._matcher.probe(self._describe(query), max_bytes)
+        else:
+            key = ("message", self.key, self._store.digest(query), max_bytes)
+            message = self._store.data(key, partial(self._shoot, query, max_bytes))
+        if len(message) > max_bytes:
+            raise MessageError(
+                f"{self._recipe.name} wrote {len(message)} B on a budget of {max_bytes}"
+            )
+        return message
+
+    def _shoot(self, query: Item, max_bytes: int) -> bytes:
+        encoder, framed = self._encoder, query.box is not None
+        load = partial(photos.load, query.source, query.box)
+        if not (isinstance(encoder, TwoSteps) and encoder.measures):
+            return encoder.encode(load(), max_bytes, framed=framed)
+        key = ("measured", encoder.measures, self._code, self._store.digest(query))
+        measured = self._store.arrays(key, lambda: encoder.measure(load(), framed=framed))
+        return encoder.write(measured, max_bytes)
+
+    def _describe(self, item: Item) -> Arrays:
+        if not isinstance(item.source, Path):
+            return dict(getattr(self._scheme, "describe_vector")(item.source))  # noqa: B009
+        digest = self._store.digest(item)
+        rng = np.random.default_rng([self._seed, int(digest[:16], 16)])
+        pool = self._data.train or self._data.gallery
+        others = [o for n in rng.integers(len(pool), size=2) if (o := pool[n]).label != item.label]
+
+        def describe() -> Arrays:
+            kept = photos.to_jpeg(photos.load(item.source), PICTURE_SIDE_PX, PICTURE_QUALITY)
+            return self._scheme.describe(
+                photos.load(kept), [photos.load(o.source) for o in others], rng
+            )
+
+        kind = getattr(self._scheme, "measures", self._recipe.key)
+        return self._store.arrays(("described", kind, self._code, self._seed, digest), describe)
+
+    def _each(self, task: str, items: Sequence[Item]) -> list[Arrays]:
+        return list(counted(in_parallel(self._describe, items), task, len(items), self._progress))
+
+    @cached_property
+    def _fitted(self) -> tuple[list[Arrays], Array]:
+        labels = np.unique([item.label for item in self._train], return_inverse=True)[1]
+        return self._each("Describing", self._train), labels
+
+    @cached_property
+    def _model(self) -> Arrays:
+        def fit() -> Arrays:
+            (described, labels), rng = self._fitted, np.random.default_rng(self._seed)
+            return self._scheme.fit(described, labels.tolist(), int(labels.max()) + 1, rng)
+
+        return self._store.arrays(("model", self.key), fit)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return self._scheme.matcher(self._model)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return registry.encoder(self._recipe.name, self._model, self._scheme.backbone)
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        matcher, gallery = self._matcher, self._data.gallery
+        records = in_parallel(lambda item: matcher.enrol(self._describe(item)), gallery)
+        return list(counted(records, "Enrolling", len(gallery), self._progress))
+
+    @cached_property
+    def _vectors(self) -> Array:
+        return np.stack([record.vector for record in self._records], dtype=np.float32)
+
+    @cached_property
+    def _label_numbers(self) -> dict[str, int]:
+        return {label: n for n, label in enumerate(dict.fromkeys(self._data.labels.tolist()))}
+
+    def _searcher(self, starts: Array) -> Searcher:
+        gallery = Gallery(self._vectors, starts, lambda row: self._records[row].detail)
+        return self._matcher.searcher(gallery)
+
+    @cached_property
+    def _by_photo(self) -> Searcher:
+        return self._searcher(np.arange(len(self._records) + 1))
+
+    @cached_property
+    def _by_label(self) -> Searcher:
+        labels = self._data.labels
+        if len(self._label_numbers) == len(labels):
+            return self._by_photo
+        return self._searcher(np.append(np.unique(labels, return_index=True)[1], len(labels)))
+
+    def _calibrated(self) -> Judge:
+        """Set the bar as an index does, from the fitted photos alone."""
+
+        def rehearsed() -> Arrays:
+            (described, labels), rng = self._fitted, np.random.default_rng(self._seed)
+            places = np.arange(len(labels))
+            return vars(rehearse(self._scheme, described, labels, places, rng, self._progress))
+
+        strangers = Strangers(**self._store.arrays(("strangers", self.key), rehearsed))
+        like = [self._train[place] for place in strangers.photos]
+        vectors = [self._matcher.enrol(self._describe(item)).vector for item in like]
+        shaped = np.reshape(vectors, (len(like), self._vectors.shape[1]))
+        crowding = Crowding(strangers, shaped, np.array([item.label for item in like]))
+        sizes, share = np.array(self._scheme.sizes), calibration.STRANGER_SHARE
+        return Judge(calibration.fit(sizes, strangers, crowding, np.zeros(0), share), crowding)

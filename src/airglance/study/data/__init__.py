@@ -1,0 +1,1 @@
+"""Data sets as they are distributed, each with its own protocol."""

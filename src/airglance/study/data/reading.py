@@ -1,0 +1,67 @@
+"""Opening any data set by its path."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from airglance.core import photos
+from airglance.core.errors import GalleryError, MissingError, PhotoError
+from airglance.core.work import in_parallel
+from airglance.study.cache import Cache
+from airglance.study.data import own, published
+from airglance.study.data.dataset import DataSet, Item
+
+log = logging.getLogger("airglance")
+
+
+def read(path: Path, seed: int = 0, cross_camera: bool | None = None) -> DataSet:
+    """Read a folder, a CSV or an .npz. `cross_camera` overrides the set's own protocol."""
+    if not path.exists():
+        raise MissingError(f"no data set at {path}")
+    path = path.absolute()
+    if path.is_dir():
+        readers = (published.reidentification, published.oxford, published.zubud)
+        data = next(filter(None, (reader(path) for reader in readers)), None)
+        data = data or own.from_folder(path.resolve(), seed)
+    else:
+        data = own.from_arrays(path) if path.suffix.lower() == ".npz" else own.from_csv(path, seed)
+    if cross_camera and not any(item.camera for item in data.queries):
+        raise GalleryError(f"{data.name} does not say which camera took each photo")
+    return data if cross_camera is None else replace(data, cross_camera=cross_camera)
+
+
+def cleaned(data: DataSet, cache: Cache) -> DataSet:
+    """Leave out broken photos, and any copy of a query from what is fitted on."""
+
+    def problem(item: Item) -> str:
+        def check() -> bytes:
+            photos.load(item.source, item.box)
+            return b""
+
+        try:
+            return cache.data(("opens", cache.digest(item)), check).decode()
+        except PhotoError as error:
+            return str(error)
+
+    def sound(items: Sequence[Item]) -> list[Item]:
+        problems = [""] * len(items) if data.has_vectors else list(in_parallel(problem, items))
+        for text in filter(None, problems):
+            notes.append(f"Skipped {text}.")
+            log.warning("skipped %s", text)
+        return [item for item, text in zip(items, problems, strict=True) if not text]
+
+    notes = list(data.notes)
+    if not data.gallery:
+        raise GalleryError(f"{data.name} has no gallery photos")
+    gallery, queries, train = map(sound, (data.gallery, data.queries, data.train))
+    asked = set(map(cache.digest, queries))
+    unasked = [item for item in train or gallery if cache.digest(item) not in asked]
+    if copies := len(train or gallery) - len(unasked):
+        if not unasked:
+            raise GalleryError(f"every photo to fit on in {data.name} is also a query")
+        notes.append(f"{copies} photos are also queries, so nothing was fitted on them.")
+        train = unasked
+    twins = frozenset(item for item in gallery if cache.digest(item) in asked)
+    data = replace(data, gallery=gallery, queries=queries, train=train, copies=twins)
+    return replace(data, notes=tuple(notes)).answerable()
