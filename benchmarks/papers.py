@@ -5,16 +5,17 @@ both ways; the papers' parts fit on the gallery, as the papers do.
 """
 
 import argparse
+import copy
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from common import label_of
 
 from airglance.core.work import silent
-from airglance.schemes.words import growth
+from airglance.schemes.words import dictionary, growth
 from airglance.study.cache import Cache
 from airglance.study.comparison import Comparison, recipes_of
 from airglance.study.data.dataset import DataSet, Item
@@ -65,16 +66,17 @@ def pooled(sets: Sequence[Path], most_queries: int) -> DataSet:
     return DataSet("pool", [item for s in sets for item in items(s, "gallery")], queries)
 
 
-def grow_each_tree_once() -> None:
-    """Variants of a scheme differ only in what they do with the same tree."""
-    grow, grown = growth.grow, {}
+def once(slow: Callable) -> Callable:
+    """Variants of a scheme differ only in what they do with the same tree or dictionary."""
+    known = {}
 
-    def remembered(points: np.ndarray, *shape: int) -> growth.Grown:
-        if (key := (zlib.crc32(points), shape)) not in grown:
-            grown[key] = grow(points, *shape)
-        return grown[key]._replace(model=dict(grown[key].model))
+    def remembered(points: np.ndarray, *settings: object, **more: object) -> object:
+        key = zlib.crc32(points), *(s for s in settings if np.isscalar(s)), *more.values()
+        if key not in known:
+            known[key] = slow(points, *settings, **more)
+        return copy.deepcopy(known[key])
 
-    growth.grow = remembered
+    return remembered
 
 
 def run(spec: str, sizes: Sequence[int], data: DataSet, store: Cache, *, unseen: bool) -> None:
@@ -107,7 +109,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=60, help="the most to ask of each set")
     parser.add_argument("--cache", type=Path, help="a file that keeps features between parts")
     arguments = parser.parse_args()
-    grow_each_tree_once()
+    growth.grow, dictionary.learn = once(growth.grow), once(dictionary.learn)
     data = pooled(arguments.sets, arguments.queries)
     with tempfile.TemporaryDirectory() as name:
         store = Cache(arguments.cache or Path(name, "cache.sqlite"))

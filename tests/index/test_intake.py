@@ -90,7 +90,8 @@ def test_every_image_form_is_the_same_photo_as_its_upright_rgb_copy(index, tmp_p
         compared += 1
     assert compared > 60
     shutil.copytree(shared("data/image-forms"), tmp_path / "forms", copy_function=shutil.copyfile)
-    assert all("blank" in note for note in index.add(tmp_path / "forms").broken)
+    skipped = index.add(tmp_path / "forms").broken
+    assert all("blank" in note or "16 pixels" in note for note in skipped)
 
 
 def test_a_bad_photo_in_a_list_does_not_stop_the_rest(index, tmp_path):

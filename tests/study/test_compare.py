@@ -88,7 +88,6 @@ def test_a_run_that_was_cut_short_resumes_and_its_study_file_repeats_it(
     with pytest.raises(KeyboardInterrupt):
         compare(study(photos), tmp_path / "cut", on_row=stop)
     whole = compare(study(photos), tmp_path / "whole")
-    monkeypatch.setattr(Glance, "describe", None)
     monkeypatch.setattr(Glance, "fit", None)
     resumed = compare(Study.read(tmp_path / "whole" / "study.toml"), tmp_path / "cut")
     for one, other in zip(resumed.rows, whole.rows, strict=True):
@@ -97,6 +96,14 @@ def test_a_run_that_was_cut_short_resumes_and_its_study_file_repeats_it(
     assert compare(study(photos), tmp_path / "cut").rows == resumed.rows
     with pytest.raises(ExistsError):
         compare(study(photos, seed=1), tmp_path / "cut")
+
+
+def test_schemes_that_describe_alike_describe_each_photo_once(photos, tmp_path, monkeypatch):
+    calls, describe = [], Glance.describe
+    monkeypatch.setattr(Glance, "describe", lambda *given: calls.append(1) or describe(*given))
+    schemes = [TINY["scheme"], "features:views=2", "signs:views=2"]
+    compare(study(photos, schemes=schemes, modules=EXAMPLE), tmp_path)
+    assert len(calls) == 10
 
 
 @pytest.mark.parametrize("unseen", [False, True])

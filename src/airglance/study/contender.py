@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
@@ -54,13 +54,11 @@ class Outcome(NamedTuple):
 
 
 @cache
-def code_digest(kind: type) -> str:
-    """Name the package's code and a class's own file, so that no edit meets stale results."""
-    files = [
-        *sorted(Path(__file__).parents[1].rglob("*.py")),
-        Path(inspect.getsourcefile(kind) or ""),
-    ]
-    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.is_file())).hexdigest()
+def code_digest(owner: Callable[..., object]) -> str:
+    """Name the package's code and the file of `owner`, so that no edit meets stale results."""
+    files = {*Path(__file__).parents[1].rglob("*.py"), Path(inspect.getsourcefile(owner) or "")}
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 class Contender:
@@ -161,7 +159,8 @@ class Contender:
         load = partial(photos.load, query.source, query.box)
         if not (isinstance(encoder, TwoSteps) and encoder.measures):
             return encoder.encode(load(), max_bytes, framed=framed)
-        key = ("measured", encoder.measures, self._code, self._store.digest(query))
+        code = code_digest(type(encoder).measure)
+        key = ("measured", encoder.measures, code, self._store.digest(query))
         measured = self._store.arrays(key, lambda: encoder.measure(load(), framed=framed))
         return encoder.write(measured, max_bytes)
 
@@ -180,7 +179,8 @@ class Contender:
             )
 
         kind = getattr(self._scheme, "measures", self._recipe.key)
-        return self._store.arrays(("described", kind, self._code, self._seed, digest), describe)
+        code = code_digest(type(self._scheme).describe)
+        return self._store.arrays(("described", kind, code, self._seed, digest), describe)
 
     def _each(self, task: str, items: Sequence[Item]) -> list[Arrays]:
         return list(counted(in_parallel(self._describe, items), task, len(items), self._progress))
