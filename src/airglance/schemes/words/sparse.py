@@ -75,7 +75,7 @@ class Sparse(WordScheme):
         shape = settings.groups, size, settings.penalty, settings.rounds
         atoms = dictionary.learn(samples, *shape, rng, tree=tree)
         ranking, order = (
-            settings.ranking or ("level" if tree else "idf"),
+            settings.ranking or ("group" if tree else "idf"),
             rng.permutation(len(atoms)),
         )
         if ranking == "idf":
