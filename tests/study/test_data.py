@@ -110,6 +110,7 @@ def test_a_csv_as_people_save_it(tmp_path, text):
         ("path,label\n1.jpg,a\n9.jpg,a", "line 3: no photo at"),
         ("path,label\n1.jpg,", "label is empty"),
         ("path,label\n1.jpg,a\n1.jpg,b", "two labels"),
+        ("path,label\n1.jpg,a\n1.jpg,A", "is 'A' the label 'a'"),
         ("path,label\n1.jpg,a", "nothing to ask"),
         ("path,label,split\n1.jpg,a,test", "not 'test'"),
         ("path,label,split\n1.jpg,a,gallery", "has no queries"),

@@ -37,7 +37,7 @@ def text_of(path: Path, kind: str) -> Iterator[str]:
 
 def find_table(text: str, is_header: Callable[[list[str]], bool], columns: str) -> Table:
     """Find the header below any title, and with it the delimiter. `columns` says what it needs."""
-    lines = text.split("\n")
+    lines = [f"{line}\n" for line in text.split("\n")]
     for number, line in enumerate(lines[:_TITLE_LINES], 1):
         for delimiter in ",;\t|":
             header = [cell.strip() for cell in next(_reader([line], delimiter))]

@@ -52,6 +52,7 @@ def from_csv(path: Path, seed: int) -> DataSet:
         columns = names(table.header)
         if twice := [name for name in columns if name and columns.count(name) > 1]:
             raise FormatError(f"two columns give the {twice[0]}: rename the one to leave out")
+        spellings: dict[str, str] = {}
         listed: dict[tuple[Path, str], str] = {}
         for line, cells in table.rows:
             row = dict(zip(columns, cells, strict=False))
@@ -63,6 +64,10 @@ def from_csv(path: Path, seed: int) -> DataSet:
             if part is None:
                 raise FormatError(
                     f"line {line}: a split is gallery, query or train, not {row['split']!r}"
+                )
+            if (other := spellings.setdefault(row["label"].lower(), row["label"])) != row["label"]:
+                raise FormatError(
+                    f"line {line}: is {row['label']!r} the label {other!r}, or another?"
                 )
             if (photo, part) not in listed:
                 parts[part].append(Item(photo, row["label"], row.get("camera") or None))
