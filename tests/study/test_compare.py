@@ -126,7 +126,12 @@ def test_metrics_on_feature_arrays_are_scikit_learns(tmp_path, cameras):
     rng = np.random.default_rng(0)
     centres, ids, asked = rng.normal(size=(20, 16)), np.arange(60) // 3, rng.integers(20, size=50)
     gallery, queries = (centres[n] + rng.normal(size=(len(n), 16)) for n in (ids, asked))
-    arrays = {"gallery": gallery, "gallery_id": ids, "query": queries, "query_id": asked}
+    arrays = {
+        "gallery": gallery,
+        "gallery_id": ids,
+        "query": queries,
+        "query_id": 1.0 * asked[:, None],
+    }
     same = {"gallery_camera": np.ones(60), "query_camera": np.ones(50)} if cameras else {}
     np.savez(tmp_path / "set.npz", **arrays, **same)
     rows = compare(Study(dataset=tmp_path / "set.npz", bytes=8), tmp_path / "report").rows
@@ -157,6 +162,7 @@ def test_market_1501_gives_its_published_figures(tmp_path):
 def test_the_advice_is_the_cheapest_that_is_good_enough():
     def row(scheme, size, top1, **more):
         figures = {"top1": top1, "top1_low": top1 - 0.01, "top1_high": top1, "queries": 9}
+        figures |= {"sent": 1, "arrived": 1}
         unused = dict.fromkeys(("snr_db", "credits", "airtime_s"))
         return (
             {"scheme": scheme, "link": "none", "bytes": size, "mean_bytes": size}

@@ -48,7 +48,7 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run schemes x budgets x links on a data set, and write a report."""
-    from airglance.study.advice import where
+    from airglance.study.advice import shortfall, where
     from airglance.study.plan import Study
     from airglance.study.report import compare
 
@@ -72,7 +72,7 @@ def run(
     def tell(row: "Row") -> None:
         link = "" if row["link"] == "none" else f" {where(row)}"
         figures = f"top-1 {row['top1']:.3f}, mAP {row['map']:.3f}, {row['mean_bytes']:.1f} B sent"
-        figures = figures if row["most_bytes"] else "no message fits"
+        figures = figures + shortfall(row) if row["sent"] else "no message fits"
         say(as_json, row, f"{row['scheme']} at {row['bytes']} B{link}: {figures}")
 
     with progress_bars(lines=False) as progress:

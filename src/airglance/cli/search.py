@@ -57,6 +57,7 @@ def run(
             if reception.intact_bytes == len(data):
                 raise
             reception, answer = Reception(()), search(b"")
+            notes.append("  This scheme needs the whole message.")
         verdict = "no match" if answer.label is None else answer.label
         if not reception.intact_bytes:
             verdict = "lost on the way" if data else "no match: a blank photo, or too few bytes"

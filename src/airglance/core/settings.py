@@ -60,6 +60,10 @@ def split_spec(spec: str, kind: str, names: Collection[str]) -> tuple[str, str]:
     """Split `name:options`, and refuse a name that is not among `names`."""
     name, _, options = (part.strip() for part in spec.partition(":"))
     name = name if name in names else name.lower()
+    if "," in name:
+        raise SettingsError(
+            f"{name!r}: give each {kind} by itself, with any settings after a colon"
+        )
     if name not in names:
         raise SettingsError(f"unknown {kind} {name!r}; {_valid(name, names)}")
     return name, options

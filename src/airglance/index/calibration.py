@@ -23,7 +23,7 @@ _TAIL_LOG_ODDS = 0.7
 # lacking raises their bar by one in log odds, and the least bar by a half.
 _FEWEST_WITNESSES = 4
 # A few labels more still understate the tail: the bar rises by this over their number.
-_SMALL_SAMPLE = 3.5
+_SMALL_SAMPLE = 5.5
 # Where strangers score higher than is usual, evidence means less.
 _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28

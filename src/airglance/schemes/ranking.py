@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from airglance.core.errors import SettingsError
 from airglance.core.files import Array
 from airglance.core.messages import Reception
 from airglance.schemes.contract import Gallery, Ranking
@@ -23,6 +24,8 @@ class ScoreSearcher:
     def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
         scores, size = self._scores(reception)
+        if not np.isfinite(scores).all():
+            raise SettingsError("the scheme gave a score that is NaN or infinite")
         by_label = np.maximum.reduceat(scores, self._starts[:-1])
         order = np.argsort(-by_label)
         order = order[order != hidden]
@@ -36,5 +39,7 @@ def standing(scores: Array) -> float:
     rivals = scores[1:]
     if len(rivals) < _FEWEST_RIVALS or not rivals.std():
         return 0.0
-    lead = (scores[0] - (rivals[0] + rivals[:_RIVALS].mean()) / 2) / rivals.std()
+    gap = scores[0] - (rivals[0] + rivals[:_RIVALS].mean()) / 2
+    # A few rivals, or many with one score, can have almost no spread by chance.
+    lead = gap / (rivals.std() + gap / 5) * len(rivals) / (len(rivals) + _RIVALS)
     return float(4 * np.log(lead + 0.2) - 1)

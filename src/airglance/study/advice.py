@@ -13,6 +13,15 @@ def where(row: Row) -> str:
     return link if row["snr_db"] is None else f"{link} at {row['snr_db']:g} dB"
 
 
+def shortfall(row: Row) -> str:
+    """Say how many messages never reached the server whole, and why."""
+    if row["sent"] < 1:
+        return f"; {1 - row['sent']:.0%} of the queries had no message that fits"
+    if not row["arrived"] and row["symbols"]:
+        return "; none arrived: the link needs more symbols or SNR for this many bytes"
+    return f"; {row['arrived']:.0%} arrived whole" if row["arrived"] < 1 else ""
+
+
 def advise(rows: list[Row], accuracy: float) -> list[str]:
     """Name the cheapest row of each link that reaches a top-1 of `accuracy`."""
     lines = []
@@ -25,7 +34,7 @@ def advise(rows: list[Row], accuracy: float) -> list[str]:
             if best["top1_low"] < accuracy:
                 lines[-1] += f" With {best['queries']} queries, it may yet fall short."
         else:
-            best = max(sent, key=lambda row: row["top1"])
+            best = max(sent, key=lambda row: (row["top1"], row["snr_db"] or 0))
             lines.append(f"Nothing reaches a top-1 of {accuracy:g}. The best is {_named(best)}.")
         on_board = [row for row in own if _ON_BOARD in row and row not in sent]
         if on_board:
@@ -43,7 +52,7 @@ def _named(row: Row) -> str:
     airtime = f", {1000 * row['airtime_s']:,.1f} ms on air" if row["airtime_s"] else ""
     return (
         f"{row['scheme']} at {row['bytes']} B {where(row)}: top-1 {row['top1']:.3f} "
-        f"({row['top1_low']:.3f} to {row['top1_high']:.3f}){airtime}"
+        f"({row['top1_low']:.3f} to {row['top1_high']:.3f}){airtime}{shortfall(row)}"
     )
 
 

@@ -29,7 +29,7 @@ from airglance.study.plan import Study
 
 PHOTO_SCHEMES = ("glance", "tree", "sparse", "thumbnail", "faiss", "features", "on-device")
 VECTOR_SCHEMES = ("glance", "faiss", "features", "on-device")
-BUDGETS = (4, 10, 50, 240)
+BUDGETS = (10, 50, 240)
 
 _COSTS = ("packets", "symbols", "airtime_s", "credits")
 
@@ -75,6 +75,8 @@ def ways_of(study: Study) -> list[Way]:
     for spec in study.links:
         link = None if spec.lower() == "none" else open_link(spec)
         if link is not None and hasattr(link, "snr_db") and study.snr_db:
+            if "snr_db" in link.model_fields_set:
+                raise SettingsError(f"{spec} has an SNR, and so has the study: give only one")
             ways += [Way(spec, link.changed(snr_db=snr)) for snr in study.snr_db]
         else:
             ways.append(Way(spec, link))
@@ -87,7 +89,11 @@ def recipes_of(study: Study, data: DataSet) -> dict[str, Recipe]:
     """Return each scheme by the user's spelling of it."""
     backbone = cache(lambda: b"" if data.has_vectors else read_backbone(study.backbone))
     specs = study.schemes or (VECTOR_SCHEMES if data.has_vectors else PHOTO_SCHEMES)
-    return {spec: Recipe(*registry.scheme(spec, backbone)) for spec in specs}
+    recipes = {spec: Recipe(*registry.scheme(spec, backbone)) for spec in specs}
+    for recipe in recipes.values():
+        if data.has_vectors and not getattr(recipe.scheme, "describe_vector", None):
+            raise SettingsError(f"{recipe.name} needs photos, and {data.name} holds only vectors")
+    return recipes
 
 
 class Comparison:
@@ -186,14 +192,19 @@ class Comparison:
         for name, values in zip(Outcome._fields[1:], np.array(outcomes, float).T[1:], strict=True):
             figures = (None,) * 3 if np.isnan(values).any() else bounded_mean(values)
             row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
-        total, longest = sum(costs, Cost()), max(cost.bytes for cost in costs)
+        sent = sum(cost.bytes > 0 for cost in costs)
+        total, longest = (
+            sum((c for c in costs if c.bytes), Cost()),
+            max(cost.bytes for cost in costs),
+        )
         row |= {
             "queries": len(jobs),
             "k": k,
+            "sent": sent / len(jobs),
             "arrived": sum(fact.get("arrived", 0) for fact in facts) / len(jobs),
-            "mean_bytes": total.bytes / len(jobs),
+            "mean_bytes": total.bytes / max(sent, 1),
             "most_bytes": longest,
-            **{name: getattr(total, name) / len(jobs) or None for name in _COSTS},
+            **{name: getattr(total, name) / max(sent, 1) or None for name in _COSTS},
             "encode_ms": contenders[0].encode_ms(size or longest or 1),
             "kit_bytes": contenders[0].kit_bytes,
         }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airglance.core import photos
-from airglance.core.errors import MessageError, SettingsError
+from airglance.core.errors import MessageError
 from airglance.core.files import Array, Arrays
 from airglance.core.kit import kit_file
 from airglance.core.messages import Reception
@@ -71,8 +71,6 @@ class Contender:
         self._store, self._seed, self._progress = store, seed, progress
         self._code = code_digest(type(self._scheme))
         self._on_board = getattr(self._scheme, "holds_gallery", False)
-        if data.has_vectors and not getattr(self._scheme, "describe_vector", None):
-            raise SettingsError(f"{recipe.name} needs photos, and {data.name} holds only vectors")
         train = data.gallery if self._on_board else data.train or data.gallery
         most = _MOST_FITTED_VECTORS if data.has_vectors else MOST_FITTED_PHOTOS
         self._train = sorted(train, key=store.digest)[: None if self._on_board else most]
@@ -148,6 +146,8 @@ class Contender:
         else:
             key = ("message", self.key, self._store.digest(query), max_bytes)
             message = self._store.data(key, partial(self._shoot, query, max_bytes))
+        if not isinstance(message, bytes):
+            raise MessageError(f"{self._recipe.name} wrote {type(message).__name__}, and not bytes")
         if len(message) > max_bytes:
             raise MessageError(
                 f"{self._recipe.name} wrote {len(message)} B on a budget of {max_bytes}"

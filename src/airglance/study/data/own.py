@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from airglance.core.errors import FormatError, GalleryError
-from airglance.core.files import unpack
+from airglance.core.files import Array, unpack
 from airglance.core.tables import find_table, text_of
 from airglance.index import sources
 from airglance.study.data.dataset import DataSet, Item
@@ -97,9 +97,10 @@ def from_arrays(path: Path) -> DataSet:
             None,
         )
         cameras = arrays.get(f"{name}_camera", np.full(vectors.shape[:1], ""))
+        ids, cameras = (None if a is None else _names(a) for a in (ids, cameras))
         if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or not np.isfinite(vectors).all():
             raise FormatError(f"{path}: {name} must be rows of finite numbers")
-        if ids is None or not ids.shape == cameras.shape == vectors.shape[:1]:
+        if ids is None or cameras is None or not ids.shape == cameras.shape == vectors.shape[:1]:
             raise FormatError(
                 f"{path}: {name}_id, and any {name}_camera, need a value for each row"
             )
@@ -109,6 +110,12 @@ def from_arrays(path: Path) -> DataSet:
         raise FormatError(f"{path}: all vectors need one length of 8 or more, not {sorted(widths)}")
     several = len({item.camera for items in parts.values() for item in items} - {""}) > 1
     return _from_parts(path.stem, parts, cross_camera=several)
+
+
+def _names(values: Array) -> Array:
+    """MATLAB and pandas save whole numbers as floats, and rows as columns."""
+    whole = values.dtype.kind == "f" and np.array_equal(values, np.round(values))
+    return (values.astype(np.int64) if whole else values).ravel()
 
 
 def _labelled(folder: Path) -> list[Item]:
