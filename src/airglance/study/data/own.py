@@ -97,10 +97,10 @@ def from_arrays(path: Path) -> DataSet:
             None,
         )
         cameras = arrays.get(f"{name}_camera", np.full(vectors.shape[:1], ""))
-        ids, cameras = (None if a is None else _names(a) for a in (ids, cameras))
+        ids, cameras = None if ids is None else _names(ids), _names(cameras)
         if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or not np.isfinite(vectors).all():
             raise FormatError(f"{path}: {name} must be rows of finite numbers")
-        if ids is None or cameras is None or not ids.shape == cameras.shape == vectors.shape[:1]:
+        if ids is None or not ids.shape == cameras.shape == vectors.shape[:1]:
             raise FormatError(
                 f"{path}: {name}_id, and any {name}_camera, need a value for each row"
             )
