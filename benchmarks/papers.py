@@ -17,7 +17,7 @@ from common import label_of
 from airglance.core.work import silent
 from airglance.schemes.words import dictionary, growth
 from airglance.study.cache import Cache
-from airglance.study.comparison import Comparison, recipes_of
+from airglance.study.comparison import Comparison, Way, recipes_of
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.plan import Study
 
@@ -81,7 +81,7 @@ def once(slow: Callable) -> Callable:
 
 def run(spec: str, sizes: Sequence[int], data: DataSet, store: Cache, *, unseen: bool) -> None:
     study = Study(dataset="", schemes=spec, bytes=sizes, unseen=unseen, false_matches=False)
-    comparison, curve = Comparison(study, data, store, silent), []
+    comparison, curve = Comparison(study, [Way()], data, store, silent), []
     sets = np.array([query.source.parents[2].name for query in comparison.queries])
     for result in comparison.results(spec, recipes_of(study, data)[spec]):
         row, answers = result.row, np.array(result.answers)

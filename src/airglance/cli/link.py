@@ -86,9 +86,7 @@ def _sizes(values: list[float]) -> tuple[int, ...]:
 
 def _say_costs(radio: "PacketRadio", budgets: tuple[int, ...], as_json: bool) -> None:
     heading = [radio.spec, f"One packet holds a message of {radio.fits.bytes} B."]
-    for size in dict.fromkeys(map(radio.room, budgets)):
-        if not size:
-            raise SettingsError("--bytes 1 is all frame header; the nearest valid one is 2")
+    for size in dict.fromkeys(options.room(radio, budget) for budget in budgets):
         cost = radio.plan(size)
         daily = radio.messages_a_day(size)
         fields = {"message_bytes": size, **asdict(cost), "messages_a_day": daily}

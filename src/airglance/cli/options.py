@@ -1,11 +1,14 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from airglance.core.errors import SettingsError
+
+if TYPE_CHECKING:
+    from airglance.links.contract import Link
 
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="The index file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
@@ -41,3 +44,10 @@ def parse_box(text: str | None) -> list[float] | None:
         return None if text is None else [float(edge) for edge in text.replace(",", " ").split()]
     except ValueError:
         raise SettingsError(f"--box is LEFT,TOP,RIGHT,BOTTOM in pixels, not {text!r}") from None
+
+
+def room(link: "Link", budget: int) -> int:
+    """Return the longest message within `--bytes`. Refuse a budget that holds none."""
+    if not (size := link.room(budget)):
+        raise SettingsError("--bytes 1 is all frame header; the nearest valid one is 2")
+    return size

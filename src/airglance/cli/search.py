@@ -96,9 +96,7 @@ class _Way:
         """Return how long the next message may be."""
         if self._link is None or self._connection is None:
             return max_bytes or DEFAULT_BYTES
-        size = self._link.room(max_bytes or DEFAULT_BYTES)
-        if not size:
-            raise SettingsError("--bytes 1 is all frame header; the nearest valid one is 2")
+        size = options.room(self._link, max_bytes or DEFAULT_BYTES)
         return size if max_bytes else min(size, max(self._connection.fits.bytes, 1))
 
     def carry(self, data: bytes) -> tuple[Reception, dict[str, Any], list[str]]:

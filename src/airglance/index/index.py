@@ -118,7 +118,8 @@ class Index:
         others = 0
         for given in photos if isinstance(photos, list | tuple) else [photos]:
             own, passed_over = sources.find(given, label)
-            found, others = found + own, others + passed_over
+            found += own
+            others += passed_over
             if isinstance(given, str | os.PathLike) and own[0].named_by_stem:
                 self._refuse_a_labels_folder(Path(given))
         self.summary = take_in(self._store, found, others, progress)

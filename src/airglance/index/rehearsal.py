@@ -39,20 +39,14 @@ def rehearse(
         kept = kept[np.argsort(labels[kept], kind="stable")]
         known = [descriptions[i] for i in kept.tolist()]
         matcher = scheme.matcher(scheme.fit(known, labels[kept].tolist(), count, rng))
-        searcher = _searcher(matcher, known, labels[kept])
+        records = list(in_parallel(matcher.enrol, known))
+        searcher = matcher.searcher(Gallery.of(records, labels[kept]))
         left_out = np.flatnonzero(folds[:MOST_PROBES] == fold).tolist()
         asked += left_out
         strangers = (descriptions[i] for i in left_out)
         evidence += in_parallel(partial(_ask, scheme, matcher, searcher), strangers)
     table = np.array(evidence).reshape(-1, len(scheme.sizes))
     return Strangers.of(table, np.bincount(labels)[labels[asked]], photos[asked])
-
-
-def _searcher(matcher: Matcher, descriptions: Sequence[Arrays], labels: Array) -> Searcher:
-    records = list(in_parallel(matcher.enrol, descriptions))
-    starts = np.append(np.unique(labels, return_index=True)[1], len(labels))
-    vectors = np.stack([record.vector for record in records])
-    return matcher.searcher(Gallery(vectors, starts, lambda row: records[row].detail))
 
 
 def _ask(scheme: Scheme, matcher: Matcher, searcher: Searcher, photo: Arrays) -> list[float]:

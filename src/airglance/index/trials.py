@@ -19,6 +19,7 @@ from airglance.index.sources import Source
 from airglance.index.store import Store
 from airglance.index.strangers import NO_EVIDENCE, Strangers
 from airglance.schemes import registry
+from airglance.schemes.contract import TwoSteps
 
 FEWEST_QUERIES = 20
 MOST_QUERIES = 2000
@@ -91,7 +92,11 @@ def _encode_queries(store: Store, kit: StoredKit, progress: Progress) -> None:
     encoder = registry.encoder(kit.kit.scheme, kit.kit.model, kit.kit.backbone)
     for trial in counted(missing, "Encoding queries", len(missing), progress):
         picture = photos.load(store.value("SELECT jpeg FROM trials WHERE id = ?", trial))
-        message = kit.recipe.pack_messages(partial(encoder.encode, picture, framed=False))
+        if isinstance(encoder, TwoSteps):
+            encode = partial(encoder.write, encoder.measure(picture, framed=False))
+        else:
+            encode = partial(encoder.encode, picture, framed=False)
+        message = kit.recipe.pack_messages(encode)
         store.run("REPLACE INTO trial_messages VALUES (?, ?, ?)", trial, kit.number, message)
 
 

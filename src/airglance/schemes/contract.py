@@ -5,8 +5,9 @@ A scheme's state is plain named arrays, so the index and the kit store any schem
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
+import numpy as np
 from numpy.random import Generator
 
 from airglance.core.files import Array, Arrays
@@ -32,6 +33,13 @@ class Gallery:
     starts: Array
     """The first row of each label, and then the number of rows."""
     detail: Callable[[int], Arrays]
+
+    @classmethod
+    def of(cls, records: Sequence[Record], labels: Array) -> Self:
+        """Hold records in memory, given in the order of their `labels`."""
+        vectors = np.stack([record.vector for record in records], dtype=np.float32)
+        starts = np.append(np.unique(labels, return_index=True)[1], len(labels))
+        return cls(vectors, starts, lambda row: records[row].detail)
 
 
 @dataclass(frozen=True)

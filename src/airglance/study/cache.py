@@ -11,6 +11,11 @@ from airglance.core.files import Arrays, pack, unpack
 from airglance.study.data.dataset import Item
 
 
+def hash_of(*values: object) -> str:
+    """Name values briefly."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
 class Cache:
     """Values by keys that name all that they depend on. It may be shared by threads."""
 
@@ -32,7 +37,7 @@ class Cache:
 
     def data(self, key: tuple[object, ...], make: Callable[[], bytes]) -> bytes:
         """Return the value of `key`, making and keeping it if there is none."""
-        name = hashlib.sha256(repr(key).encode()).digest()
+        name = bytes.fromhex(hash_of(*key))
         if rows := self._run("SELECT value FROM work WHERE key = ?", name):
             return bytes(rows[0][0])
         value = make()

@@ -1,6 +1,5 @@
 """Running a study: schemes x budgets x links on one data set."""
 
-import hashlib
 import importlib.util
 import json
 import sys
@@ -21,7 +20,7 @@ from airglance.index.kits import Recipe
 from airglance.links.contract import Cost, Link
 from airglance.links.registry import open_link
 from airglance.schemes import registry
-from airglance.study.cache import Cache
+from airglance.study.cache import Cache, hash_of
 from airglance.study.contender import Contender, Outcome, code_digest
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.metrics import bounded_mean
@@ -99,9 +98,10 @@ def recipes_of(study: Study, data: DataSet) -> dict[str, Recipe]:
 class Comparison:
     """Runs one scheme at a time. A row that is in the cache is not run again."""
 
-    def __init__(self, study: Study, data: DataSet, store: Cache, progress: Progress) -> None:
-        self._study, self._store, self._progress = study, store, progress
-        self.ways = ways_of(study)
+    def __init__(
+        self, study: Study, ways: list[Way], data: DataSet, store: Cache, progress: Progress
+    ) -> None:
+        self._study, self._ways, self._store, self._progress = study, ways, store, progress
         self.folds = data.unseen_halves() if study.unseen else [data]
         self.queries = [query for fold in self.folds for query in fold.queries]
         items = [(store.digest(i), i.label, i.camera) for i in (*data.gallery, *self.queries)]
@@ -111,9 +111,9 @@ class Comparison:
     def results(self, name: str, recipe: Recipe) -> Iterator[Result]:
         """Yield the scheme's result over each link at each budget."""
         scheme, study = recipe.scheme, self._study
-        trials = [(way, budget) for way in self.ways for budget in self._budgets(way)]
+        trials = [(way, budget) for way in self._ways for budget in self._budgets(way)]
         if fixed := len(scheme.sizes) == 1:
-            trials = [(way, None) for way in self.ways]
+            trials = [(way, None) for way in self._ways]
         else:
             sizes = {w.room(b) if b else w.link.fits.bytes if w.link else 0 for w, b in trials}
             scheme.sizes = tuple(sorted(sizes - {0})) or (1,)
@@ -156,7 +156,9 @@ class Comparison:
     ) -> tuple[Row, list[int]]:
         seed, k = self._study.seed, self._study.k
 
-        def ask(job: tuple[int, tuple[Contender, Item]]) -> tuple[Outcome, Cost, dict[str, float]]:
+        def ask(
+            job: tuple[int, tuple[Contender, Item]],
+        ) -> tuple[Outcome, dict[str, float], Cost, bool]:
             number, (contender, query) = job
             # Every scheme meets the same luck on a query.
             connection = way.link and way.link.connect(np.random.default_rng([seed, number]))
@@ -170,24 +172,20 @@ class Comparison:
                 except MessageError:
                     reception = Reception(())
             if reception.intact_bytes < len(message) or reception.best_guess() != message:
-                return contender.outcome(query, reception, k), cost, {}
+                return contender.outcome(query, reception, k), {}, cost, False
             if (query, message) not in clean:
                 clean[query, message] = (
                     contender.outcome(query, reception, k),
                     contender.facts(message),
                 )
-            return (
-                clean[query, message][0],
-                cost,
-                clean[query, message][1] | {"arrived": bool(message)},
-            )
+            return *clean[query, message], cost, bool(message)
 
         jobs = [
             (c, q) for c, fold in zip(contenders, self.folds, strict=True) for q in fold.queries
         ]
         task = "Asking" if size is None else f"Asking at {size} B"
         asked = counted(in_parallel(ask, enumerate(jobs)), task, len(jobs), progress)
-        outcomes, costs, facts = zip(*asked, strict=True)
+        outcomes, facts, costs, arrived = zip(*asked, strict=True)
         row: Row = {}
         for name, values in zip(Outcome._fields[1:], np.array(outcomes, float).T[1:], strict=True):
             figures = (None,) * 3 if np.isnan(values).any() else bounded_mean(values)
@@ -201,21 +199,16 @@ class Comparison:
             "queries": len(jobs),
             "k": k,
             "sent": sent / len(jobs),
-            "arrived": sum(fact.get("arrived", 0) for fact in facts) / len(jobs),
+            "arrived": sum(arrived) / len(jobs),
             "mean_bytes": total.bytes / max(sent, 1),
             "most_bytes": longest,
             **{name: getattr(total, name) / max(sent, 1) or None for name in _COSTS},
             "encode_ms": contenders[0].encode_ms(size or longest or 1),
             "kit_bytes": contenders[0].kit_bytes,
         }
-        for name in sorted({name for fact in facts for name in fact} - {"arrived"}):
+        for name in sorted({name for fact in facts for name in fact}):
             row[name] = float(np.mean([fact[name] for fact in facts if name in fact]))
         return row, [int(outcome.best_row) for outcome in outcomes]
-
-
-def hash_of(*values: object) -> str:
-    """Name values briefly."""
-    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 def _file_of(link: Link) -> str | None:

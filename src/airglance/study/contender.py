@@ -5,6 +5,7 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,11 +30,10 @@ from airglance.schemes.contract import (
     Gallery,
     Matcher,
     Ranking,
-    Record,
     Searcher,
     TwoSteps,
 )
-from airglance.study.cache import Cache
+from airglance.study.cache import Cache, hash_of
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.metrics import average_precision
 
@@ -75,8 +75,7 @@ class Contender:
         most = _MOST_FITTED_VECTORS if data.has_vectors else MOST_FITTED_PHOTOS
         self._train = sorted(train, key=store.digest)[: None if self._on_board else most]
         fitted = [(store.digest(item), item.label) for item in self._train]
-        given = recipe.key, self._scheme.sizes, self._code, seed, fitted
-        self.key = hashlib.sha256(repr(given).encode()).hexdigest()
+        self.key = hash_of(recipe.key, self._scheme.sizes, self._code, seed, fitted)
         self._longest = lru_cache(None)(partial(self._encode, max_bytes=self._scheme.sizes[-1]))
 
     def prepare(self, *, judged: bool) -> None:
@@ -137,7 +136,7 @@ class Contender:
     def _names(self, ranking: Ranking) -> float:
         if self._judge is None:
             return np.nan
-        vector = self._vectors[ranking.rows[0]]
+        vector = self._gallery.vectors[ranking.rows[0]]
         return self._judge.verdict(ranking, vector, calibration.FALSE_MATCH_RATE)[0]
 
     def _encode(self, query: Item, max_bytes: int) -> bytes:
@@ -157,7 +156,7 @@ class Contender:
     def _shoot(self, query: Item, max_bytes: int) -> bytes:
         encoder, framed = self._encoder, query.box is not None
         load = partial(photos.load, query.source, query.box)
-        if not (isinstance(encoder, TwoSteps) and encoder.measures):
+        if not isinstance(encoder, TwoSteps):
             return encoder.encode(load(), max_bytes, framed=framed)
         code = code_digest(type(encoder).measure)
         key = ("measured", encoder.measures, code, self._store.digest(query))
@@ -207,33 +206,26 @@ class Contender:
         return registry.encoder(self._recipe.name, self._model, self._scheme.backbone)
 
     @cached_property
-    def _records(self) -> list[Record]:
+    def _gallery(self) -> Gallery:
         matcher, gallery = self._matcher, self._data.gallery
         records = in_parallel(lambda item: matcher.enrol(self._describe(item)), gallery)
-        return list(counted(records, "Enrolling", len(gallery), self._progress))
-
-    @cached_property
-    def _vectors(self) -> Array:
-        return np.stack([record.vector for record in self._records], dtype=np.float32)
+        enrolled = list(counted(records, "Enrolling", len(gallery), self._progress))
+        return Gallery.of(enrolled, self._data.labels)
 
     @cached_property
     def _label_numbers(self) -> dict[str, int]:
         return {label: n for n, label in enumerate(dict.fromkeys(self._data.labels.tolist()))}
 
-    def _searcher(self, starts: Array) -> Searcher:
-        gallery = Gallery(self._vectors, starts, lambda row: self._records[row].detail)
-        return self._matcher.searcher(gallery)
-
     @cached_property
     def _by_photo(self) -> Searcher:
-        return self._searcher(np.arange(len(self._records) + 1))
+        starts = np.arange(len(self._data.gallery) + 1)
+        return self._matcher.searcher(replace(self._gallery, starts=starts))
 
     @cached_property
     def _by_label(self) -> Searcher:
-        labels = self._data.labels
-        if len(self._label_numbers) == len(labels):
+        if len(self._label_numbers) == len(self._data.gallery):
             return self._by_photo
-        return self._searcher(np.append(np.unique(labels, return_index=True)[1], len(labels)))
+        return self._matcher.searcher(self._gallery)
 
     def _calibrated(self) -> Judge:
         """Set the bar as an index does, from the fitted photos alone."""
@@ -246,7 +238,7 @@ class Contender:
         strangers = Strangers(**self._store.arrays(("strangers", self.key), rehearsed))
         like = [self._train[place] for place in strangers.photos]
         vectors = [self._matcher.enrol(self._describe(item)).vector for item in like]
-        shaped = np.reshape(vectors, (len(like), self._vectors.shape[1]))
+        shaped = np.reshape(vectors, (len(like), self._gallery.vectors.shape[1]))
         crowding = Crowding(strangers, shaped, np.array([item.label for item in like]))
         sizes, share = np.array(self._scheme.sizes), calibration.STRANGER_SHARE
         return Judge(calibration.fit(sizes, strangers, crowding, np.zeros(0), share), crowding)

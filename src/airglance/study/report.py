@@ -55,14 +55,14 @@ def compare(
     if not (overwrite or same) and any((folder / name).exists() for name in _FILES):
         raise ExistsError(f"{folder} holds another report: choose another folder, or --overwrite")
     load_modules(study.modules)
-    ways_of(study)
+    ways = ways_of(study)
     data = reading.read(study.dataset, study.seed, study.cross_camera)
     recipes = recipes_of(study, data)
     folder.mkdir(parents=True, exist_ok=True)
     results = []
     with closing(Cache(folder / "cache.sqlite")) as store:
         data = reading.cleaned(data, store)
-        comparison = Comparison(study, data, store, progress)
+        comparison = Comparison(study, ways, data, store, progress)
         for name, recipe in recipes.items():
             for result in comparison.results(name, recipe):
                 results.append(result)

@@ -1,7 +1,7 @@
 """The 5G NR uplink as a link: bytes in transport blocks with HARQ, or bare symbols on the grid."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -55,13 +55,13 @@ class Uplink(UplinkSettings, Link):
         """`mcs`, or the highest index at which `error_rate` of first transmissions fail at most."""
         if self.mcs is not None or self.rate is not None:
             return self.mcs
-        table, transports = mcs_table(self.mcs_table), {}
+        table = mcs_table(self.mcs_table)
+        transport_at = cache(lambda index: self._transport(table[index]))
 
         def arrives(index: int, rng: Generator) -> bool:
-            if index not in transports:
-                transports[index] = self._transport(table[index])
-            data, rays = rng.bytes(transports[index].size), self.fading.draw(rng)
-            return self._send_block(transports[index], data, rays, 0, 1, rng)[0].done
+            transport = transport_at(index)
+            data, rays = rng.bytes(transport.size), self.fading.draw(rng)
+            return self._send_block(transport, data, rays, 0, 1, rng)[0].done
 
         return max(fastest(len(table), arrives, self.error_rate), 0)
 

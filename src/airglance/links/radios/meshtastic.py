@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from airglance.core.numbers import size_of
 from airglance.core.settings import one_of
 from airglance.links.radios.lora import Lora
 from airglance.links.radios.radio import PacketRadio
@@ -38,6 +39,6 @@ class Meshtastic(PacketRadio):
 
     def airtime_s(self, payload_bytes: int, at_s: float = 0) -> float:
         """Return a packet's time on air."""
-        length_bytes = 1 if payload_bytes < 128 else 2
+        length_bytes = size_of(payload_bytes)
         modulation = Lora(*_PRESETS[self.preset], preamble_symbols=16)
         return modulation.airtime_s(_OVERHEAD_BYTES + length_bytes + payload_bytes)

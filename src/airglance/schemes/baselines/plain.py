@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from airglance.core.files import Array, Arrays, prefixed, under
+from airglance.core.files import Array, Arrays, under
 from airglance.core.messages import Reception
-from airglance.features.pooling import unit
 from airglance.schemes.baselines.codes import FloatCode, LabelCode
 from airglance.schemes.baselines.vectors import (
     Embedding,
@@ -52,17 +51,12 @@ class OnDevice(VectorScheme):
         """Keep each vector in bytes."""
         return {"items": np.round(127 * vectors / abs(vectors).max(axis=1)[:, None]).astype("i1")}
 
-    def fit(
-        self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator
-    ) -> Arrays:
-        """Fit the embedding, and put the gallery into the kit."""
-        model = self._fit_embedding(descriptions, labels, count, rng)
-        items = np.stack(list(map(Vectors(model).item, descriptions)))
-        return model | prefixed("code", self.train(items, rng))
-
     def matcher(self, model: Arrays) -> Matcher:
         """Return the matcher of a fitted model."""
         return _OnDeviceMatcher(model, LabelCode(under("code", model)))
+
+    def _examples(self, vectors: Vectors, descriptions: Sequence[Arrays]) -> Array:
+        return np.stack(list(map(vectors.item, descriptions)))
 
 
 class _OnDeviceMatcher(VectorMatcher):
@@ -71,7 +65,7 @@ class _OnDeviceMatcher(VectorMatcher):
         return {"downlink_bytes_a_photo": self._code.arrays["items"].shape[1] + len(message) - 1}
 
     def searcher(self, gallery: Gallery) -> Searcher:
-        return _OnDeviceSearcher(super().searcher(replace(gallery, vectors=unit(gallery.vectors))))
+        return _OnDeviceSearcher(super().searcher(gallery))
 
 
 class _OnDeviceSearcher:

@@ -7,7 +7,6 @@ from airglance.core.errors import MessageError
 from airglance.core.files import Array, Arrays
 from airglance.core.photos import Pixels
 from airglance.features.frames import Region, cut, square
-from airglance.schemes.contract import TwoSteps
 
 SIDES_PX = np.unique(np.geomspace(4, 400, 72).round().astype(int)).tolist()
 
@@ -66,18 +65,12 @@ def framing(picture: Pixels, share: float) -> Array:
     return square(cut(picture, Region(edge, edge, 1 - edge, 1 - edge)), SIDES_PX[-1])
 
 
-class ThumbnailEncoder(TwoSteps):
+class ThumbnailEncoder:
     """Needs no backbone: the server does the looking."""
-
-    measures = ""
 
     def __init__(self, model: Arrays, backbone: bytes) -> None:
         self._thumbnails, self._share = Thumbnails(model), float(model["crop"])
 
-    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
-        """Crop the picture."""
-        return {"picture": framing(picture, 1 if framed else self._share)}
-
-    def write(self, measured: Arrays, max_bytes: int) -> bytes:
-        """Return at most `max_bytes`."""
-        return self._thumbnails.write(measured["picture"], max_bytes)
+    def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:
+        """Crop the picture, and return at most `max_bytes` of it."""
+        return self._thumbnails.write(framing(picture, 1 if framed else self._share), max_bytes)

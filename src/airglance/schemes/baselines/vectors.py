@@ -75,12 +75,15 @@ class VectorScheme(Glance):
     ) -> Arrays:
         """Fit the embedding, and train the code on it."""
         model = self._fit_embedding(descriptions, labels, count, rng)
-        looks = np.concatenate(list(map(Vectors(model).looks, descriptions)))
-        return model | prefixed("code", self.train(looks, rng))
+        examples = self._examples(Vectors(model), descriptions)
+        return model | prefixed("code", self.train(examples, rng))
 
     def matcher(self, model: Arrays) -> Matcher:
         """Return the matcher of a fitted model."""
         return VectorMatcher(model, self.code(under("code", model)))
+
+    def _examples(self, vectors: Vectors, descriptions: Sequence[Arrays]) -> Array:
+        return np.concatenate(list(map(vectors.looks, descriptions)))
 
     def _fit_embedding(
         self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator

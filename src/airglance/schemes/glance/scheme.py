@@ -51,7 +51,11 @@ class Glance:
         self.settings = self.settings_kind.parse(options)
         self.options = self.settings.spell()
         self.backbone = backbone()
-        self.measures = f"looks {self.settings.views} {hashlib.sha256(self.backbone).hexdigest()}"
+
+    @cached_property
+    def measures(self) -> str:
+        """What a description depends on."""
+        return f"looks {self.settings.views} {hashlib.sha256(self.backbone).hexdigest()}"
 
     @cached_property
     def _network(self) -> Backbone:

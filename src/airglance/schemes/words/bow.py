@@ -1,6 +1,6 @@
 """`bow`: the plain bag of words that sparse coding is measured against."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +9,7 @@ from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.schemes.contract import Gallery, Matcher, Searcher
 from airglance.schemes.ranking import ScoreSearcher
-from airglance.schemes.words.tree import WordMatcher, WordScheme, WordSettings
+from airglance.schemes.words.common import WordMatcher, WordScheme
 from airglance.schemes.words.vocabulary import Vocabulary
 
 
@@ -23,9 +23,6 @@ def word_weights(vocabulary: Vocabulary, leaves: Array, owners: Array) -> Array:
 
 class BagOfWords(WordScheme):
     """The histogram goes losslessly if it fits, and else that of the strongest features."""
-
-    def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
-        super().__init__(WordSettings.parse(options))
 
     def fit(
         self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator

@@ -12,20 +12,24 @@ from airglance.schemes.words.vocabulary import Vocabulary, query_features
 from airglance.schemes.words.wire import Wire
 
 
-class TreeEncoder(TwoSteps):
-    """Sends its features under the largest nested tree that fits, or else fewer of them."""
+class SiftEncoder(TwoSteps):
+    """An encoder whose slow step is to find the SIFT features."""
 
     measures = "sift"
+
+    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
+        """Find the features."""
+        return {"sift": query_features(picture)}
+
+
+class TreeEncoder(SiftEncoder):
+    """Sends its features under the largest nested tree that fits, or else fewer of them."""
 
     def __init__(self, model: Arrays, backbone: bytes = b"") -> None:
         self.vocabulary = Vocabulary(model)
         self.wire = Wire(model, self.vocabulary)
         self._most, self._feature_bits = int(model["features"]), float(model["feature_bits"])
         self._random = bool(model["random"])
-
-    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
-        """Find the features."""
-        return {"sift": query_features(picture)}
 
     def write(self, measured: Arrays, max_bytes: int) -> bytes:
         """Return at most `max_bytes`."""

@@ -1,6 +1,6 @@
 """`sparse`: scalable search by hierarchical sparse coding of the word histogram."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Annotated, Self
@@ -11,17 +11,17 @@ from pydantic import Field, model_validator
 
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.core.files import Array, Arrays
-from airglance.core.messages import Reception
+from airglance.core.messages import MAX_QUERY_BYTES, Reception
 from airglance.core.settings import one_of
 from airglance.core.work import in_parallel
 from airglance.schemes.contract import Gallery, Matcher, Record, Searcher
 from airglance.schemes.ranking import ScoreSearcher
 from airglance.schemes.words import dictionary, growth
 from airglance.schemes.words.bow import word_weights
+from airglance.schemes.words.common import WordScheme, WordSettings
 from airglance.schemes.words.solver import Solver
 from airglance.schemes.words.sparse_encoder import SparseEncoder, histogram
 from airglance.schemes.words.stream import RANKINGS
-from airglance.schemes.words.tree import WordScheme, WordSettings
 from airglance.schemes.words.vocabulary import Vocabulary
 
 _MOST_WORDS = 50_000
@@ -55,10 +55,8 @@ class Sparse(WordScheme):
 
     progressive = True
     sizes = (2, 4, 10, 25, 50, 120, 240, 1200)
-
-    def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
-        self.settings = SparseSettings.parse(options)
-        super().__init__(self.settings)
+    settings_kind = SparseSettings
+    settings: SparseSettings
 
     def fit(
         self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator
@@ -120,7 +118,7 @@ class _Matcher:
         def cosines(reception: Reception) -> tuple[Array, int]:
             arrived = reception.by_offset()
             prefix = bytes(
-                map(arrived.__getitem__, takewhile(arrived.__contains__, range(1 << 16)))
+                map(arrived.__getitem__, takewhile(arrived.__contains__, range(MAX_QUERY_BYTES)))
             )
             return gallery.vectors @ self._read(prefix), len(prefix)
 

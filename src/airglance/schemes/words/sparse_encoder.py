@@ -6,12 +6,11 @@ import numpy as np
 
 from airglance.core.errors import FormatError
 from airglance.core.files import Array, Arrays
-from airglance.core.photos import Pixels
 from airglance.features.pooling import unit
-from airglance.schemes.contract import TwoSteps
+from airglance.schemes.words.encoder import SiftEncoder
 from airglance.schemes.words.solver import Solver
 from airglance.schemes.words.stream import Stream
-from airglance.schemes.words.vocabulary import Vocabulary, query_features
+from airglance.schemes.words.vocabulary import Vocabulary
 from airglance.schemes.words.wire import VERSION
 
 _PRECISE_ENOUGH = 3e-3
@@ -23,10 +22,8 @@ def histogram(vocabulary: Vocabulary, weights: Array, descriptors: Array) -> Arr
     return unit(np.bincount(words, minlength=len(weights)).astype(np.float32) * weights)
 
 
-class SparseEncoder(TwoSteps):
+class SparseEncoder(SiftEncoder):
     """Codes the histogram on the dictionary, and sends the coefficients that matter most first."""
-
-    measures = "sift"
 
     def __init__(self, model: Arrays, backbone: bytes = b"") -> None:
         if int(model["version"]) != VERSION:
@@ -50,10 +47,6 @@ class SparseEncoder(TwoSteps):
         signal = histogram(self._vocabulary, self._model["weights"], descriptors)
         words = np.flatnonzero(signal)
         return np.asarray(signal[words] @ self._by_word[words])
-
-    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
-        """Find the features."""
-        return {"sift": query_features(picture)}
 
     def write(self, measured: Arrays, max_bytes: int) -> bytes:
         """Return the first `max_bytes` of the one stream."""

@@ -1,6 +1,6 @@
 """`tree`: the vocabulary tree with histogram coding and optimal pruning (Chandrasekhar et al.)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated
 
@@ -11,26 +11,14 @@ from scipy import sparse
 
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
-from airglance.core.photos import Pixels
-from airglance.core.settings import Settings, one_of
-from airglance.features.pooling import unit
-from airglance.schemes.contract import Gallery, Matcher, Record, Searcher
+from airglance.core.settings import one_of
+from airglance.schemes.contract import Gallery, Matcher, Searcher
 from airglance.schemes.ranking import ScoreSearcher
 from airglance.schemes.words import growth, pruning, wire
-from airglance.schemes.words.encoder import TreeEncoder
-from airglance.schemes.words.vocabulary import MOST_FEATURES, Vocabulary
+from airglance.schemes.words.common import WordMatcher, WordScheme, WordSettings
+from airglance.schemes.words.vocabulary import Vocabulary
 
 _TRADE_OFFS = {"entropy": 1 / 30, "error": 1.0}
-_SKETCH_NODES = 128
-
-
-class WordSettings(Settings):
-    """What every scheme of visual words may set."""
-
-    branch: int = Field(10, ge=2, le=100)
-    depth: int = Field(4, ge=1, le=20)
-    views: int = Field(4, ge=0, le=48)
-    features: int = Field(MOST_FEATURES, ge=1, le=MOST_FEATURES)
 
 
 class TreeSettings(WordSettings):
@@ -46,37 +34,11 @@ class TreeSettings(WordSettings):
     keep: Annotated[str, one_of("strongest", "random")] = "strongest"
 
 
-class WordScheme:
-    """What the schemes of visual words share."""
-
-    progressive = False
-    sizes: tuple[int, ...] = (10, 25, 50, 120, 240, 500, 1200)
-    backbone = b""
-
-    def __init__(self, settings: WordSettings) -> None:
-        self.options, self._words = settings.spell(), settings
-        self.measures = f"sift {settings.views}"
-
-    def describe(self, picture: Pixels, others: Sequence[Pixels], rng: Generator) -> Arrays:
-        """Find the features of the photo and of its simulated views."""
-        return growth.describe(picture, self._words.views, rng)
-
-    def _grow(self, descriptions: Sequence[Arrays], rng: Generator) -> tuple[growth.Grown, Array]:
-        """Return a tree whose model sends histograms unpruned, and each point's photo."""
-        points, owners = growth.sample(descriptions, rng)
-        grown = growth.grow(points, self._words.branch, self._words.depth)
-        plain = {"version": wire.VERSION, "code": "histogram", "features": self._words.features}
-        for name, value in (plain | {"feature_bits": 0, "random": False}).items():
-            grown.model[name] = np.array(value)
-        return grown, owners
-
-
 class Tree(WordScheme):
     """The scheme."""
 
-    def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
-        self.settings = TreeSettings.parse(options)
-        super().__init__(self.settings)
+    settings_kind = TreeSettings
+    settings: TreeSettings
 
     def fit(
         self, descriptions: Sequence[Arrays], labels: Sequence[int], count: int, rng: Generator
@@ -112,41 +74,6 @@ class Tree(WordScheme):
             costs = costs + (_TRADE_OFFS[kind] if given is None else given) * shares * confusion
         rates = -shares * np.log2(np.where(shares > 0, shares, 1))
         return pruning.slopes(vocabulary.parents, costs, rates)
-
-
-class WordMatcher:
-    """Enrols a photo as the leaves of its features."""
-
-    def __init__(self, model: Arrays) -> None:
-        self._encoder = TreeEncoder(model)
-        self._vocabulary = self._encoder.vocabulary
-        self._read = lru_cache(64)(self._encoder.wire.read)
-
-    def enrol(self, description: Arrays) -> Record:
-        """Keep the leaves. The vector is only a sketch, for telling which photos are alike."""
-        leaves = self._vocabulary.quantise(description["sift"])
-        top = np.bincount(self._vocabulary.paths(leaves)[0], minlength=_SKETCH_NODES)
-        sketch = unit(np.sqrt(top[:_SKETCH_NODES], dtype=np.float32))
-        return Record(sketch, {"leaves": leaves.astype(np.uint32)})
-
-    def probe(self, description: Arrays, max_bytes: int) -> bytes:
-        """Send the photo as a camera would."""
-        return self._encoder.write(growth.as_query(description), max_bytes)
-
-    def facts(self, message: bytes) -> dict[str, float]:
-        """Return the Stirling bound on a message, and the memory of the tree that it used."""
-        tree, leaves = self._read(message)
-        nodes = len(self._vocabulary.leaves(tree)) * (1 + 1 / (self._vocabulary.branch - 1))
-        return {
-            "features": len(leaves),
-            "stirling_bytes": self._encoder.wire.stirling_bytes(tree, leaves),
-            "tree_memory_bytes": 128 * nodes,
-        }
-
-    def _files(self, gallery: Gallery) -> sparse.csc_array:
-        parts = [gallery.detail(row)["leaves"] for row in range(len(gallery.vectors))]
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        return growth.counts(self._vocabulary, np.concatenate(parts), owners, len(parts))
 
 
 class TreeMatcher(WordMatcher):
