@@ -1,14 +1,15 @@
 import json
 
-from support import poster, retaken
+from support import TINY, poster, retaken
 
 
 def test_options_win_over_a_study_file_and_lines_are_json(run, tmp_path):
-    for number in range(4):
+    for number in range(5):
         (folder := tmp_path / "data" / f"p{number}").mkdir(parents=True)
         poster(number).save(folder / "a.png")
         retaken(poster(number)).save(folder / "b.png")
-    (tmp_path / "s.toml").write_text('dataset = "data"\nschemes = "bow:depth=2,views=0"\nbytes = 9')
+    study = 'dataset = "data"\nschemes = "{scheme}"\nbackbone = "{backbone}"\nbytes = 9'
+    (tmp_path / "s.toml").write_text(study.format(**TINY))
     status, out, _ = run("compare", "s.toml", "--bytes", "20,60", "--link", "iridium", "--json")
     rows = [json.loads(line) for line in out]
     assert (status, [(row["bytes"], row["credits"]) for row in rows]) == (0, [(20, 1), (60, 2)])
