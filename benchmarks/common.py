@@ -77,7 +77,7 @@ def figures(outcomes: Sequence[Outcome]) -> list[float]:
 
 def report(title: str, outcomes: Sequence[Outcome]) -> None:
     """Print a row for each size."""
-    print(f"\n{title}\nbytes  top-1  named rightly  named wrongly  strangers named  calibration")
+    print(f"\n{title}\n size  top-1  named rightly  named wrongly  strangers named  calibration")
     for size in sorted({o.size for o in outcomes}):
         row = figures([o for o in outcomes if o.size == size])
         cells = (

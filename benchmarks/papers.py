@@ -17,9 +17,10 @@ from common import label_of
 from airglance.core.work import silent
 from airglance.schemes.words import dictionary, growth
 from airglance.study.cache import Cache
-from airglance.study.comparison import Comparison, Way, recipes_of
+from airglance.study.comparison import Comparison, recipes_of
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.plan import Study
+from airglance.study.trials import Way, trials_of
 
 PAPER = "tree:scored_levels=5,feature_bits=0,features=400"
 PRUNED = (60, 125, 250)
@@ -81,9 +82,10 @@ def once(slow: Callable) -> Callable:
 
 def run(spec: str, sizes: Sequence[int], data: DataSet, store: Cache, *, unseen: bool) -> None:
     study = Study(dataset="", schemes=spec, bytes=sizes, unseen=unseen, false_matches=False)
-    comparison, curve = Comparison(study, [Way()], data, store, silent), []
+    comparison, curve = Comparison(study, data, store, Path(), silent), []
     sets = np.array([query.source.parents[2].name for query in comparison.queries])
-    for result in comparison.results(spec, recipes_of(study, data)[spec]):
+    recipe = recipes_of(study, data)[spec]
+    for result in comparison.results(spec, recipe, trials_of(spec, recipe.scheme, study, [Way()])):
         row, answers = result.row, np.array(result.answers)
         hits = (data.labels[answers] == [query.label for query in comparison.queries]) & (
             answers >= 0

@@ -65,7 +65,9 @@ def peer() -> Callable[[bytes], object]:
     import torch
     from transformers import AutoModel
 
-    model = AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION).eval()
+    model = AutoModel.from_pretrained(
+        dinov2.WEIGHTS.repository, revision=dinov2.WEIGHTS.revision
+    ).eval()
     sift = cv2.SIFT.create(350)
 
     def encode(data: bytes) -> object:

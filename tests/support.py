@@ -99,3 +99,25 @@ def tree_penalty(code, size):
     for node in range(size - 1, 0, -1):
         squares[:, (node - 1) // 2] += squares[:, node]
     return np.linalg.norm(code) + np.sqrt(squares).sum()
+
+
+def identities(path, *, width=48, people=40, each=8, spread=0.7):
+    """Write features of made-up people, who vary most in a few directions that tell nothing."""
+    rng, arrays = np.random.default_rng(0), {}
+    scales = spread * np.where(np.arange(width) < 4, 4, 1)
+    centres = rng.normal(size=(2, people, width))
+    for part, group, count in (("train", 0, each), ("gallery", 1, each), ("query", 1, 5)):
+        ids = np.repeat(np.arange(people), count)
+        arrays[part] = centres[group, ids] + scales * rng.normal(size=(len(ids), width))
+        arrays[f"{part}_id"] = ids + people * group
+        arrays[f"{part}_camera"] = rng.integers(3, size=len(ids))
+    np.savez(path, **arrays)
+    return path
+
+
+def retaken_posters(folder, numbers, times=3):
+    for number in numbers:
+        (folder / f"p{number}").mkdir(parents=True)
+        for n in range(times):
+            retaken(poster(number), 4 * n).resize((96, 96)).save(folder / f"p{number}" / f"{n}.png")
+    return folder

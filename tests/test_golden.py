@@ -10,6 +10,7 @@ import pytest
 from support import GOLDEN, poster, posters, retaken
 
 from airglance import Camera, Index
+from airglance.cli.messages import from_text
 
 DECODE = """
 import dataclasses, json, pathlib, sys
@@ -48,6 +49,7 @@ def test_the_index_answers_stored_messages_and_gives_back_its_kit(golden):
     index = Index.open(folder / "site.index")
     for packet in packets:
         assert index.search(bytes.fromhex(packet["hex"])).matches[0].label == packet["label"]
+        assert index.search(from_text(packet["symbols"])).matches[0].label == packet["label"]
     index.export_kit(folder / "again.kit")
     assert (folder / "again.kit").read_bytes() == (folder / "site.kit").read_bytes()
 
@@ -70,3 +72,19 @@ def test_every_other_schemes_stored_message_scores_as_it_did(golden):
         scores = {match.label: match.score for match in answer.matches}
         assert scores == pytest.approx(packet["scores"], abs=1e-3)
     assert len(lines.splitlines()) == 9
+
+
+def test_the_learned_schemes_models_kits_and_messages_score_as_they_did(golden):
+    folder, _ = golden
+    index, lines = Index.open(folder / "learned.index"), (folder / "learned.jsonl").read_text()
+    names = ("digital", "jscc-ae", "jscc-fc")
+    for name, packet in zip(names, map(json.loads, lines.splitlines()), strict=True):
+        camera = Camera(index.kit(index.refit(f"{name}:model={folder / name}.model")))
+        encode = camera.encode if camera.sends_bytes else camera.encode_symbols
+        messages = {
+            packet["kit"]: from_text(packet["message"]),
+            camera.kit_id: encode(retaken(poster(2))),
+        }
+        for kit, message in messages.items():
+            scores = {match.label: match.score for match in index.search(message, kit=kit).matches}
+            assert scores == pytest.approx(packet["scores"], abs=1e-3)

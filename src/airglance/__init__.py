@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from airglance.camera.camera import Camera
     from airglance.core.errors import AirglanceError
     from airglance.core.messages import Reception, Segment
+    from airglance.core.symbols import NoisySymbols
     from airglance.index.answers import Answer, Match
     from airglance.index.index import Index
     from airglance.links.registry import open_link
@@ -17,6 +18,7 @@ __all__ = [
     "Camera",
     "Index",
     "Match",
+    "NoisySymbols",
     "Reception",
     "Segment",
     "open_link",
@@ -29,6 +31,7 @@ _HOMES = {
     "Camera": "camera.camera",
     "Index": "index.index",
     "Match": "index.answers",
+    "NoisySymbols": "core.symbols",
     "Reception": "core.messages",
     "Segment": "core.messages",
     "open_link": "links.registry",

@@ -87,3 +87,25 @@ def test_the_demo_is_right_at_full_size_and_leaves_a_picture(run, tmp_path):
     assert [a["label"] == a["truth"] for a in answers if a["bytes"] == 240] == [True] * 8
     assert last["picture"] == "airglance-demo-2/matches.png"
     assert Image.open(last["picture"]).width > 1000
+
+
+def test_symbols_go_from_encode_to_search_and_over_a_bare_channel(run, path):
+    poster(3).save("q.png")
+    run("kit", path, "-o", "site.kit")
+    _, [text], _ = run("encode", "site.kit", "q.png", "--symbols", "20")
+    for arguments, size in (
+        (["--message", text], {"symbols": 20}),
+        (["--message", text, "--symbols", "7", "--link", "nr:snr_db=30"], {"symbols": 7}),
+        (["q.png", "--link", "fading:symbols=30,snr_db=30"], {"symbols": 30}),
+        (["q.png", "--link", "awgn:symbols=300", "--bytes", "12"], {"bytes": 12}),
+    ):
+        _, [line], _ = run("search", path, *arguments, "--json")
+        assert json.loads(line).items() >= size.items()
+        assert json.loads(line)["matches"][0]["label"] == "p3"
+    for arguments, cause in (
+        (["q.png", "--symbols", "9", "--link", "lorawan"], "carries bytes"),
+        (["q.png", "--symbols", "9", "--bytes", "9"], "one of the two"),
+        (["--message", "1+jj"], "or symbols"),
+    ):
+        status, _, [error] = run("search", path, *arguments)
+        assert status and cause in error

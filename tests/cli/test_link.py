@@ -30,7 +30,7 @@ def test_a_links_own_snr_is_used_unless_a_sweep_is_asked_for(run):
 
     assert snrs("awgn:code=normal,snr_db=3") == [3]
     assert snrs("awgn:code=normal,snr_db=3", "--snr-db", "-0.3:0:0.1,7") == [-0.3, -0.2, -0.1, 0, 7]
-    assert snrs("rayleigh:code=capacity", "-o", "a.svg") == list(range(0, 21, 2))
+    assert snrs("fading:code=capacity", "-o", "a.svg") == list(range(0, 21, 2))
 
 
 def test_a_packet_radio_is_priced_before_anything_is_sent(run):

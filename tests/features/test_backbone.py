@@ -10,7 +10,6 @@ from support import graph, sample
 from airglance.core.errors import FormatError, MissingError
 from airglance.features import dinov2
 from airglance.features.backbone import Backbone, read_backbone
-from airglance.features.frames import square
 from airglance.features.pooling import unit
 
 
@@ -18,9 +17,11 @@ from airglance.features.pooling import unit
 def test_the_assembled_graph_agrees_with_transformers(int8, least_cosine):
     torch = pytest.importorskip("torch", reason="needs the peers: make peers")
     transformers = pytest.importorskip("transformers", reason="needs the peers: make peers")
-    model = transformers.AutoModel.from_pretrained(dinov2.REPOSITORY, revision=dinov2.REVISION)
+    model = transformers.AutoModel.from_pretrained(
+        dinov2.WEIGHTS.repository, revision=dinov2.WEIGHTS.revision
+    )
     backbone = Backbone(dinov2.assemble(dinov2.download(), int8=int8), threads=1)
-    picture = square(sample("astronaut.png"), backbone.side_px)
+    picture = backbone.squeezed(sample("astronaut.png"))
     pixels = (picture / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.inference_mode():
         theirs = model(

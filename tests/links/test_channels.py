@@ -24,7 +24,7 @@ def test_awgn_has_the_snr_asked_for_in_every_form_of_input(form, snr_db):
 
 
 def test_rayleigh_has_the_snr_asked_for_and_one_gain_a_message():
-    connection, sent = connect("rayleigh:snr_db=3,csi=receiver,symbols=8"), np.ones(8, complex)
+    connection, sent = connect("fading:snr_db=3,csi=receiver,symbols=8"), np.ones(8, complex)
     heard = [connection.send_symbols(sent).reception for _ in range(20_000)]
     gains = np.array([reception.gain for reception in heard])
     errors = np.array([reception.symbols for reception in heard]) - gains[:, None]
@@ -43,7 +43,7 @@ def test_rayleigh_has_the_snr_asked_for_and_one_gain_a_message():
     ],
 )
 def test_each_end_knows_only_what_it_is_given(csi, told, upright):
-    connection = connect(f"rayleigh:snr_db=80,csi={csi},code=capacity")
+    connection = connect(f"fading:snr_db=80,csi={csi},code=capacity")
     sizes = set()
     for _ in range(5):
         sizes.add(connection.fits.bytes)
@@ -76,14 +76,14 @@ def test_capacity_carries_shannons_bits_and_no_more():
 
 
 def test_outage_is_that_of_the_closed_form_and_a_knowing_sender_has_none():
-    point = measure(open_link("rayleigh:code=capacity,snr_db=10"), 4000, block_bytes=16)
+    point = measure(open_link("fading:code=capacity,snr_db=10"), 4000, block_bytes=16)
     assert point.bler_low < 1 - np.exp(-(2**2 - 1) / 10) < point.bler_high
-    connection = connect("rayleigh:code=capacity,csi=both")
+    connection = connect("fading:code=capacity,csi=both")
     assert all(connection.send(bytes(connection.fits.bytes)).reception.complete for _ in range(300))
 
 
 def test_a_knowing_sender_sits_out_deep_fades_and_reaches_the_ergodic_capacity():
-    point = measure("rayleigh:code=capacity,csi=both,snr_db=0", 4000)
+    point = measure("fading:code=capacity,csi=both,snr_db=0", 4000)
     # Whole bytes waste half of one on average.
     assert point.throughput == pytest.approx(np.e * exp1(1) / np.log(2) - 4 / 64, abs=0.03)
     assert point.bler == 0
@@ -96,7 +96,7 @@ def test_the_normal_approximation_gives_polyanskiys_rate():
     assert link.fits.bytes == bits // 8
 
 
-@pytest.mark.parametrize("spec", ["awgn:snr_db=4", "rayleigh:snr_db=15"])
+@pytest.mark.parametrize("spec", ["awgn:snr_db=4", "fading:snr_db=15"])
 def test_a_real_code_carries_less_than_the_bounds_and_keeps_to_its_error_rate(spec):
     links = [open_link(spec, symbols=256, code=code) for code in ("ldpc", "normal", "capacity")]
     real, finite, shannon = (link.fits.bytes for link in links)
@@ -106,8 +106,7 @@ def test_a_real_code_carries_less_than_the_bounds_and_keeps_to_its_error_rate(sp
 
 def test_pilots_cost_a_receiver_that_does_not_know_the_gain():
     blind, told = (
-        measure(open_link(f"rayleigh:csi={csi}"), 3000, block_bytes=8)
-        for csi in ("none", "receiver")
+        measure(open_link(f"fading:csi={csi}"), 3000, block_bytes=8) for csi in ("none", "receiver")
     )
     assert told.bler_high < blind.bler_low < 2 * told.bler
 

@@ -129,6 +129,6 @@ def test_an_impossible_setting_is_refused_with_the_nearest_valid_one(spec, neare
         open_link(spec)
 
 
-@pytest.mark.parametrize("name", ["lorawan", "meshtastic", "sigfox", "rayleigh", "nr"])
+@pytest.mark.parametrize("name", ["lorawan", "meshtastic", "sigfox", "fading", "nr"])
 def test_a_spec_spelt_out_gives_the_same_link(name):
     assert open_link(open_link(name).spec) == open_link(name)

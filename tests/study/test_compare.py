@@ -163,7 +163,7 @@ def test_the_advice_is_the_cheapest_that_is_good_enough():
     def row(scheme, size, top1, **more):
         figures = {"top1": top1, "top1_low": top1 - 0.01, "top1_high": top1, "queries": 9}
         figures |= {"sent": 1, "arrived": 1}
-        unused = dict.fromkeys(("snr_db", "credits", "airtime_s"))
+        unused = dict.fromkeys(("snr_db", "credits", "airtime_s", "symbols"))
         return (
             {"scheme": scheme, "link": "none", "bytes": size, "mean_bytes": size}
             | figures

@@ -2,14 +2,18 @@
 
 from numbers import Integral
 
+import numpy as np
+
 from airglance.core import photos
 from airglance.core.errors import FormatError, SettingsError
-from airglance.core.files import PathLike, existing_file
+from airglance.core.files import Array, PathLike, existing_file
 from airglance.core.kit import MAX_KIT_BYTES, Kit
 from airglance.core.messages import DEFAULT_BYTES, scramble
 from airglance.core.photos import Box, Photo
+from airglance.core.symbols import DEFAULT_SYMBOLS, MAX_QUERY_SYMBOLS, turned
 from airglance.features.frames import is_blank
 from airglance.schemes import registry
+from airglance.schemes.contract import SymbolEncoder
 
 
 class Camera:
@@ -18,7 +22,12 @@ class Camera:
     def __init__(self, kit: Kit) -> None:
         self.kit_id = kit.id
         self._key = kit.key
+        self._scheme = kit.scheme
         self._encoder = registry.encoder(kit.scheme, kit.model, kit.backbone)
+        self.sends_bytes = hasattr(self._encoder, "encode")
+        self.sends_symbols = isinstance(self._encoder, SymbolEncoder)
+        self.symbols: int = getattr(self._encoder, "symbols", DEFAULT_SYMBOLS)
+        """How many symbols are sent where no number is given."""
 
     @classmethod
     def load(cls, path: PathLike) -> "Camera":
@@ -33,10 +42,33 @@ class Camera:
 
         `box` is where the subject is: left, top, right, bottom, in pixels of the upright photo.
         """
-        if not isinstance(max_bytes, Integral) or max_bytes < 1:
-            raise SettingsError(f"a message's size is a whole number from 1 up, not {max_bytes!r}")
+        _check_size(max_bytes)
+        if not self.sends_bytes:
+            raise SettingsError(f"{self._scheme} sends channel symbols, and not bytes")
         picture = photos.load(photo, box)
         if is_blank(picture):
             return b""
         message = self._encoder.encode(picture, int(max_bytes), framed=box is not None)
         return scramble(message, self._key)
+
+    def encode_symbols(
+        self, photo: Photo, max_symbols: int | None = None, box: Box | None = None
+    ) -> Array:
+        """Return at most `max_symbols` complex symbols of unit mean power, to send with no code.
+
+        There are none if the photo shows nothing, or if the scheme needs more.
+        """
+        count = _check_size(self.symbols if max_symbols is None else max_symbols)
+        if not isinstance(encoder := self._encoder, SymbolEncoder):
+            raise SettingsError(f"{self._scheme} sends bytes, and not symbols")
+        picture = photos.load(photo, box)
+        if is_blank(picture):
+            return np.zeros(0, np.complex64)
+        measured = encoder.measure(picture, framed=box is not None)
+        return turned(encoder.write_symbols(measured, min(count, MAX_QUERY_SYMBOLS)), self._key)
+
+
+def _check_size(size: int) -> int:
+    if not isinstance(size, Integral) or size < 1:
+        raise SettingsError(f"a message's size is a whole number from 1 up, not {size!r}")
+    return int(size)

@@ -9,7 +9,7 @@ from airglance.cli import options
 from airglance.cli.output import progress_bars, say
 
 if TYPE_CHECKING:
-    from airglance.study.comparison import Row
+    from airglance.study.asking import Row
 
 Specs = list[str] | None
 
@@ -19,10 +19,17 @@ def run(
     output: Annotated[Path, typer.Option("-o", "--output", help="The report's folder.")] = Path(
         "report"
     ),
+    data: Annotated[
+        Path | None, typer.Option(help="A data set in place of the study file's.")
+    ] = None,
     schemes: Annotated[
         Specs, typer.Option("--scheme", metavar="SPEC", help="Repeat for more.")
     ] = None,
     budgets: options.Sizes = None,
+    symbols: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N,N...", help="Sizes of message in channel symbols."),
+    ] = None,
     links: Annotated[Specs, typer.Option("--link", metavar="SPEC", help="Repeat for more.")] = None,
     snr_db: options.Snrs = None,
     accuracy: Annotated[float | None, typer.Option(help="The top-1 to advise on: 0.9.")] = None,
@@ -48,13 +55,15 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run schemes x budgets x links on a data set, and write a report."""
-    from airglance.study.advice import shortfall, where
+    from airglance.study.advice import shortfall, size_of, where
     from airglance.study.plan import Study
     from airglance.study.report import compare
 
     given = {
+        "dataset": data,
         "schemes": schemes,
         "bytes": budgets,
+        "symbols": symbols,
         "links": links,
         "snr_db": snr_db,
         "accuracy": accuracy,
@@ -71,9 +80,10 @@ def run(
 
     def tell(row: "Row") -> None:
         link = "" if row["link"] == "none" else f" {where(row)}"
-        figures = f"top-1 {row['top1']:.3f}, mAP {row['map']:.3f}, {row['mean_bytes']:.1f} B sent"
+        figures = f"top-1 {row['top1']:.3f}, mAP {row['map']:.3f}"
+        figures += f", {row['mean_bytes']:.1f} B sent" if row["mean_bytes"] else ""
         figures = figures + shortfall(row) if row["sent"] else "no message fits"
-        say(as_json, row, f"{row['scheme']} at {row['bytes']} B{link}: {figures}")
+        say(as_json, row, f"{row['scheme']} at {size_of(row)}{link}: {figures}")
 
     with progress_bars(lines=False) as progress:
         report = compare(study, output, overwrite=overwrite, progress=progress, on_row=tell)

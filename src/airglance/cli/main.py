@@ -11,6 +11,7 @@ from airglance.cli import (
     calibrate,
     compare,
     demo,
+    embed,
     encode,
     index,
     info,
@@ -20,6 +21,7 @@ from airglance.cli import (
     remove,
     retire,
     search,
+    train,
 )
 from airglance.cli.output import Notes, complain
 from airglance.core.errors import AirglanceError
@@ -41,6 +43,8 @@ _COMMANDS = (
     search,
     link,
     compare,
+    train,
+    embed,
     calibrate,
     refit,
     retire,

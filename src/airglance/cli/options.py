@@ -14,7 +14,9 @@ IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="The index file
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 KitId = Annotated[str | None, typer.Option("--kit", metavar="ID", help="One of the index's kits.")]
-Bytes = Annotated[int, typer.Option("--bytes", min=1, help="The most bytes to send.")]
+Symbols = Annotated[
+    int | None, typer.Option(min=1, help="Send at most this many channel symbols, and no bytes.")
+]
 BackboneFile = Annotated[
     Path | None,
     typer.Option("--backbone", help="An ONNX file, or a folder with DINOv2's model.safetensors."),

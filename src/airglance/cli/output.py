@@ -92,7 +92,7 @@ class Notes(logging.Handler):
 
 @contextmanager
 def progress_bars(*, lines: bool = True) -> Iterator[Progress]:
-    """Show a bar for each task on a terminal; elsewhere, `lines` for every hundredth step."""
+    """Show a bar for each task on a terminal; elsewhere, a few `lines` for each long one."""
     if not sys.stderr.isatty():
         yield _progress_line if lines else silent
         return
@@ -112,7 +112,7 @@ def progress_bars(*, lines: bool = True) -> Iterator[Progress]:
 
 
 def _progress_line(task: str, done: int, total: int) -> None:
-    if done and done % 100 == 0:
+    if done and done % max(total // 1000 * 100, 100) == 0:
         print(f"{task}: {done} of {total}", file=sys.stderr)
 
 

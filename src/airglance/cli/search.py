@@ -4,15 +4,20 @@ import re
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import airglance
 from airglance.cli import options
+from airglance.cli.messages import from_text, in_symbols, size_fields
 from airglance.cli.output import cost_line, for_each_photo, say
 from airglance.core.errors import MessageError, SettingsError
 from airglance.core.messages import DEFAULT_BYTES, Reception
+
+if TYPE_CHECKING:
+    from airglance.core.files import Array
+    from airglance.schemes.contract import Heard
 
 
 def run(
@@ -28,6 +33,7 @@ def run(
             "or fewer if one packet of the link holds fewer.",
         ),
     ] = None,
+    symbols: options.Symbols = None,
     link: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Send over a link, such as lorawan:dr=0.")
     ] = None,
@@ -46,39 +52,50 @@ def run(
             raise SettingsError(
                 f"{photo} is no photo: give a folder's as FOLDER/*, hex as --message"
             )
+    from airglance.schemes.contract import is_empty
+
     way = _Way(link, seed)
 
-    def ask(data: bytes, kit: str | None, photo: Path | None = None) -> None:
+    def ask(data: "bytes | Array", kit: str | None, photo: Path | None = None) -> None:
         reception, fields, notes = way.carry(data)
+        size, in_words = size_fields(data)
         search = partial(index.search, kit=kit, top=top, false_match_rate=false_match_rate)
         try:
             answer = search(reception)
         except MessageError:
-            if reception.intact_bytes == len(data):
+            if not isinstance(reception, Reception) or reception.intact_bytes == len(data):
                 raise
             reception, answer = Reception(()), search(b"")
             notes.append("  This scheme needs the whole message.")
         verdict = "no match" if answer.label is None else answer.label
-        if not reception.intact_bytes:
-            verdict = "lost on the way" if data else "no match: a blank photo, or too few bytes"
+        if is_empty(reception):
+            verdict = f"no match: a blank photo, or too few {min(size)}"
+            verdict = "lost on the way" if len(data) else verdict
             answer = replace(answer, matches=())
         say(
             as_json,
-            {"photo": photo and str(photo), "bytes": len(data), **asdict(answer), **fields},
-            f"{photo or 'message'}: {verdict} (confidence {answer.confidence:.2f}, {len(data)} B)",
+            {"photo": photo and str(photo), **size, **asdict(answer), **fields},
+            f"{photo or 'message'}: {verdict} (confidence {answer.confidence:.2f}, {in_words})",
             *notes,
             *(f"  {match.score:6.3f}  {match.label}  {match.path}" for match in answer.matches),
         )
 
     with airglance.Index.open(path) as index:
         if message is not None:
-            ask(_from_hex(message)[: max_bytes and way.size(max_bytes)], kit)
+            data = from_text(message)
+            if symbols if isinstance(data, bytes) else max_bytes:
+                raise SettingsError("--bytes cuts a message of bytes, and --symbols one of symbols")
+            ask(data[: symbols or (max_bytes and way.size(max_bytes))], kit)
             return
         camera, edges = airglance.Camera(index.kit(kit)), options.parse_box(box)
-        for_each_photo(
-            photos or [],
-            lambda p: ask(camera.encode(p, way.size(max_bytes), edges), camera.kit_id, p),
-        )
+        analog = in_symbols(camera, max_bytes, symbols, bare=bool(way.symbols))
+
+        def shoot(photo: Path) -> "bytes | Array":
+            if analog:
+                return camera.encode_symbols(photo, symbols or way.symbols, edges)
+            return camera.encode(photo, way.size(max_bytes), edges)
+
+        for_each_photo(photos or [], lambda photo: ask(shoot(photo), camera.kit_id, photo))
 
 
 class _Way:
@@ -91,6 +108,8 @@ class _Way:
 
             self._link = airglance.open_link(spec)
             self._connection = self._link.connect(default_rng(seed))
+        self.symbols: int | None = getattr(self._link, "symbols", None)
+        """The length of a bare channel's block."""
 
     def size(self, max_bytes: int | None) -> int:
         """Return how long the next message may be."""
@@ -99,8 +118,10 @@ class _Way:
         size = options.room(self._link, max_bytes or DEFAULT_BYTES)
         return size if max_bytes else min(size, max(self._connection.fits.bytes, 1))
 
-    def carry(self, data: bytes) -> tuple[Reception, dict[str, Any], list[str]]:
+    def carry(self, data: "bytes | Array") -> tuple["Heard", dict[str, Any], list[str]]:
         """Return what arrives, and what to say of the way: as fields, and as lines."""
+        if not isinstance(data, bytes):
+            return self._carry_symbols(data)
         if self._link is None or self._connection is None:
             return Reception.of(data), {}, []
         delivery = self._connection.send(data)
@@ -111,9 +132,11 @@ class _Way:
             note += f"; {self._link.fits.bytes} B would fit"
         return delivery.reception, fields, [note]
 
+    def _carry_symbols(self, symbols: "Array") -> tuple["Heard", dict[str, Any], list[str]]:
+        from airglance.core.symbols import NoisySymbols, at_unit_power
 
-def _from_hex(text: str) -> bytes:
-    try:
-        return bytes.fromhex(text.lower().replace("0x", " ").replace(":", " ").replace(",", " "))
-    except ValueError:
-        raise MessageError("--message is hex, two digits a byte, such as 3fa09c") from None
+        if self._link is None or self._connection is None or not len(symbols):
+            return NoisySymbols.of(symbols), {}, []
+        delivery = self._connection.send_symbols(at_unit_power(symbols))
+        fields = {"link": self._link.spec, "cost": asdict(delivery.cost)}
+        return delivery.reception, fields, [f"  {self._link.name}: {cost_line(delivery.cost)}"]

@@ -35,3 +35,11 @@ class ExistsError(StorageError, FileExistsError):
 
 class MissingError(StorageError, FileNotFoundError):
     """A file or folder is not there."""
+
+
+class TrainingError(AirglanceError, ValueError):
+    """The data cannot be trained on, or training has diverged."""
+
+
+class ExtraError(AirglanceError, ImportError):
+    """An optional part of the package is not installed."""

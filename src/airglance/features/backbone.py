@@ -1,5 +1,6 @@
-"""Running a backbone: an ONNX graph that turns a square picture into grids of tokens."""
+"""Running a backbone: an ONNX graph that turns a picture into grids of tokens."""
 
+import base64
 import math
 import os
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ import numpy as np
 import onnxruntime
 
 from airglance.core.errors import FormatError, MissingError
-from airglance.core.files import Array, PathLike
+from airglance.core.files import Array, Arrays, PathLike, unpack
+from airglance.core.hub import WEIGHTS_FILE
 from airglance.core.photos import Pixels
+from airglance.features.frames import resized
 
 DEFAULT_SIDE_PX = 196
 ENVIRONMENT_VARIABLE = "AIRGLANCE_BACKBONE"
@@ -34,6 +37,11 @@ class Look:
         return self.summary if self.summary.size else self.grids[-1].mean(axis=(0, 1))
 
 
+def normalised(pixels: Pixels) -> Array:
+    """Scale RGB values as networks trained on ImageNet take them."""
+    return np.asarray((pixels - _MEAN) / _DEVIATION)
+
+
 def read_backbone(source: PathLike | None) -> bytes:
     """Return the graph in an ONNX file, of a folder of DINOv2 weights, or the default one."""
     from airglance.features import dinov2
@@ -41,7 +49,7 @@ def read_backbone(source: PathLike | None) -> bytes:
     source = source or os.environ.get(ENVIRONMENT_VARIABLE)
     path = Path(source).expanduser() if source else dinov2.download()
     if path.is_dir():
-        path /= dinov2.WEIGHTS_FILE
+        path /= WEIGHTS_FILE
     if not path.is_file():
         raise MissingError(f"no backbone at {path}")
     return dinov2.assemble(path) if path.suffix == ".safetensors" else path.read_bytes()
@@ -68,13 +76,28 @@ class Backbone:
         if len(inputs) != 1 or len(inputs[0].shape) != 4:
             raise FormatError("a backbone has one input, of shape 1 x 3 x height x width")
         self._input = inputs[0].name
-        side = inputs[0].shape[-1]
-        self.side_px: int = side if isinstance(side, int) else DEFAULT_SIDE_PX
-        self.weights_id: str = self._session.get_modelmeta().custom_metadata_map.get("weights", "")
+        sides = (side if isinstance(side, int) else DEFAULT_SIDE_PX for side in inputs[0].shape[2:])
+        self.height_px, self.width_px = sides
+        self._notes: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.weights_id = self._notes.get("weights", "")
+        self.knows_identities = "identities" in self._notes
+        """Whether `airglance train` made it. It is then given whole pictures, and no views."""
 
-    def look(self, square: Pixels) -> Look:
-        """Run one pass over a picture of `side_px` a side."""
-        pixels = ((square - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None]
+    def identities(self) -> Arrays:
+        """Return the statistics of the identities that it was trained on."""
+        return unpack(base64.b64decode(self._notes["identities"]))
+
+    def squeezed(self, picture: Pixels) -> Pixels:
+        """Squeeze the whole picture into the size of the input."""
+        return resized(picture, self.width_px, self.height_px)
+
+    def embed(self, picture: Pixels) -> Array:
+        """Return the plain embedding of a whole picture."""
+        return self.look(self.squeezed(picture)).plain
+
+    def look(self, squeezed: Pixels) -> Look:
+        """Run one pass over a picture of the input's size."""
+        pixels = normalised(squeezed).transpose(2, 0, 1)[None]
         try:
             outputs = self._session.run(None, {self._input: np.ascontiguousarray(pixels)})
         except Exception as error:

@@ -8,13 +8,15 @@ import numpy as np
 import onnx
 from safetensors.numpy import load
 
-from airglance.core.errors import FormatError, StorageError
+from airglance.core.errors import FormatError
 from airglance.core.files import Array, Arrays
+from airglance.core.hub import Weights
 
-REPOSITORY = "facebook/dinov2-small"
-REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-WEIGHTS_FILE = "model.safetensors"
+WEIGHTS = Weights(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+)
 
 _HEAD_WIDTH = 64
 _TAPS = 4
@@ -24,20 +26,7 @@ _WEIGHT_LIMIT = 63
 
 def download() -> Path:
     """Return the official weights' file, from the Hugging Face cache once it is there."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        path = Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE, revision=REVISION))
-    except Exception as error:  # Its HTTP client's errors are no part of its interface.
-        raise StorageError(
-            f"cannot download {REPOSITORY} ({type(error).__name__}): copy {WEIGHTS_FILE} from "
-            f"https://huggingface.co/{REPOSITORY} into a folder, and set AIRGLANCE_BACKBONE to "
-            "that folder"
-        ) from error
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != WEIGHTS_SHA256:
-            raise FormatError(f"{path.resolve()} fails its checksum: delete it and try again")
-    return path
+    return WEIGHTS.download("set AIRGLANCE_BACKBONE to that folder")
 
 
 def assemble(weights_file: Path, *, int8: bool = True) -> bytes:

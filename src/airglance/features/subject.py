@@ -9,7 +9,7 @@ import numpy as np
 from airglance.core.files import Array
 from airglance.core.photos import Pixels
 from airglance.features.backbone import Backbone, Look
-from airglance.features.frames import Region, bell, cut, detail, square
+from airglance.features.frames import Region, bell, cut, detail
 from airglance.features.pooling import descriptor
 
 # Likeness is 0 for the mean token of general photos, and 1 for the gallery's.
@@ -36,7 +36,7 @@ class Sight:
 
 def see(backbone: Backbone, picture: Pixels) -> Sight:
     """Run one pass over the whole of `picture`."""
-    squeezed = square(picture, backbone.side_px)
+    squeezed = backbone.squeezed(picture)
     look = backbone.look(squeezed)
     return Sight(picture, look, descriptor(look, squeezed))
 

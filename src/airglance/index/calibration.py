@@ -17,6 +17,8 @@ STRANGER_SHARE = 0.5
 # The bar is set for a little less than the rate asked for: the strangers are only a sample. It is
 # the mean of the bars for rates around that one, which is steadier than any one of them.
 _MARGINS = 0.9 * np.geomspace(0.5, 2, 9)
+# Each stranger's symbols met one draw of the noise, on one kind of channel.
+_SYMBOL_MARGIN = 0.7
 # Past the sample's highest stranger, the bar rises by this for each factor of e in the rate.
 _TAIL_LOG_ODDS = 0.7
 # Strangers of fewer labels than this cannot show what look-alikes are like. Each label that is
@@ -36,6 +38,7 @@ class Calibration:
     """Values at a few sizes; other sizes are interpolated."""
 
     sizes: Array
+    """Of bytes; and below zero, minus those of symbols."""
     slopes: Array
     offsets: Array
     strangers: Strangers
@@ -68,7 +71,9 @@ class Judge:
         self._caution = self._lacking + _SMALL_SAMPLE / (witnesses + 2)
         self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
 
-    def verdict(self, ranking: Ranking, vector: Array, rate: float) -> tuple[bool, float]:
+    def verdict(
+        self, ranking: Ranking, vector: Array, rate: float, *, of_symbols: bool = False
+    ) -> tuple[bool, float]:
         """Return whether to name the first label, and the probability; `vector` is its photo's.
 
         It is named if at most `rate` of strangers would do as well. At the default rate that takes
@@ -76,9 +81,13 @@ class Judge:
         """
         line, crowding = self._calibration, self._crowding.near(vector)
         least = np.log(FALSE_MATCH_RATE / rate) + self._lacking / 2
-        bars = np.maximum(self._at(rate) + crowding + self._caution, least)
+        bars = np.maximum(
+            self._at(rate * (_SYMBOL_MARGIN if of_symbols else 1)) + crowding + self._caution, least
+        )
         odds = line.slopes * (ranking.evidence - _CROWDING_SHARE * crowding) + line.offsets
-        bar, log_odds = (np.interp(ranking.size, line.sizes, at) for at in (bars, odds))
+        own = (line.sizes < 0) == of_symbols
+        sizes = abs(line.sizes[own])
+        bar, log_odds = (np.interp(ranking.size, sizes, at[own]) for at in (bars, odds))
         return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)
 
     def _heights(self, rate: float) -> Array:

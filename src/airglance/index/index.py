@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from PIL import Image
 
 from airglance.core.errors import GalleryError, MessageError, SettingsError
-from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
+from airglance.core.files import Array, PathLike, existing_file, refuse_existing, written_whole
 from airglance.core.kit import Kit
 from airglance.core.messages import Reception
 from airglance.core.photos import Photo
+from airglance.core.symbols import NoisySymbols
 from airglance.core.work import Progress, silent
 from airglance.features.backbone import read_backbone
 from airglance.index import calibration, kits, sources, trials
@@ -24,7 +26,7 @@ from airglance.index.intake import Summary, take_in
 from airglance.index.kits import Recipe, StoredKit
 from airglance.index.snapshot import Snapshot
 from airglance.index.store import Store
-from airglance.schemes import registry
+from airglance.schemes.contract import Heard, symbols_of
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Index:
         if not overwrite or path.is_dir():
             refuse_existing(path)
         found, others = sources.find(photos)
-        recipe = Recipe(*registry.scheme(scheme, lambda: read_backbone(backbone)))
+        recipe = Recipe.to_fit(scheme, lambda: read_backbone(backbone))
         job = f"{sources.as_text(str(Path(photos).resolve()))} {recipe.key}"
         with draft(path, job) as store:
             summary = take_in(store, found, others, progress)
@@ -142,17 +144,21 @@ class Index:
 
     def search(
         self,
-        message: bytes | Reception,
+        message: bytes | Array | Heard,
         *,
         kit: str | None = None,
         top: int = 5,
         false_match_rate: float | None = None,
     ) -> Answer:
-        """Answer a message, or any part of one that arrived.
+        """Answer a message of bytes or of channel symbols, or what arrived of one.
 
         Without the `kit` id that the camera holds, every kit is tried and the surest answers.
         """
-        reception = Reception.of(message)
+        reception: Heard
+        if isinstance(message, NoisySymbols | np.ndarray):
+            reception = NoisySymbols.of(message)
+        else:
+            reception = Reception.of(message)
         if top < 1:
             raise SettingsError(f"top is at least 1, not {top}")
         with self._store.transaction(writes=False):
@@ -199,7 +205,7 @@ class Index:
         newest = self._live(None)[-1]
         graph = b"" if backbone else newest.kit.backbone
         spec = scheme or newest.recipe.spec
-        recipe = Recipe(*registry.scheme(spec, lambda: graph or read_backbone(backbone)))
+        recipe = Recipe.to_fit(spec, lambda: graph or read_backbone(backbone))
         unfinished = self._store.column(
             "SELECT number FROM kits EXCEPT SELECT kit FROM calibrations"
         )
@@ -347,7 +353,11 @@ class Index:
         for kit in every:
             trials.calibrate_if_stale(self._store, kit, progress)
 
-    def _answer(self, kit: StoredKit, reception: Reception, top: int, rate: float) -> Answer:
+    def _answer(self, kit: StoredKit, reception: Heard, top: int, rate: float) -> Answer:
+        scheme, of_symbols = kit.recipe.scheme, isinstance(reception, NoisySymbols)
+        if not (symbols_of(scheme) if of_symbols else scheme.sizes):
+            sends = "bytes, and not symbols" if of_symbols else "channel symbols, and not bytes"
+            raise MessageError(f"the kit {kit.kit.id}, of {kit.recipe.name}, sends {sends}")
         if (state := self._store.state()) != self._ready_for:
             self._ready, self._ready_for = {}, state
         if kit.number not in self._ready:
@@ -360,5 +370,6 @@ class Index:
         if ranking is None:
             return Answer(None, 0.0, (), kit.kit.id)
         matches = snapshot.matches(ranking)
-        named, confidence = judge.verdict(ranking, snapshot.best_vector(ranking), rate)
+        vector = snapshot.best_vector(ranking)
+        named, confidence = judge.verdict(ranking, vector, rate, of_symbols=of_symbols)
         return Answer(matches[0].label if named else None, confidence, matches, kit.kit.id)

@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from airglance.core.errors import GalleryError
 from airglance.core.files import Arrays, pack, unpack
 from airglance.core.kit import Kit, kit_file
 from airglance.core.work import Progress, batches, counted, in_parallel
+from airglance.index.probes import Probe
 from airglance.index.rehearsal import rehearse
 from airglance.index.store import Store
 from airglance.index.strangers import Strangers
 from airglance.schemes import registry
-from airglance.schemes.contract import Matcher, Scheme, at_each_size
+from airglance.schemes.contract import Matcher, Scheme
 
 MOST_FITTED_PHOTOS = 2000
 _OTHERS = 2
@@ -30,6 +32,13 @@ class Recipe:
     name: str
     scheme: Scheme
 
+    @classmethod
+    def to_fit(cls, spec: str, backbone: Callable[[], bytes]) -> Self:
+        """Read a scheme's spelling, and refuse at once a scheme that could not be fitted."""
+        name, scheme = registry.scheme(spec, backbone)
+        getattr(scheme, "check", lambda: None)()
+        return cls(name, scheme)
+
     @property
     def spec(self) -> str:
         """The scheme as users spell it."""
@@ -39,20 +48,6 @@ class Recipe:
     def key(self) -> str:
         """The name under which its descriptions are saved."""
         return f"{self.spec} {hashlib.sha256(self.scheme.backbone).hexdigest()}"
-
-    def pack_messages(self, encode: Callable[[int], bytes]) -> bytes:
-        """Return a photo's messages at every size, as the index keeps them."""
-        if self.scheme.progressive:
-            return encode(self.scheme.sizes[-1])
-        messages = zip(self.scheme.sizes, at_each_size(self.scheme, encode), strict=True)
-        return pack({str(size): np.frombuffer(message, np.uint8) for size, message in messages})
-
-    def unpack_messages(self, data: bytes) -> list[bytes]:
-        """Read what `pack_messages` gave."""
-        if self.scheme.progressive:
-            return at_each_size(self.scheme, lambda _: data)
-        arrays = unpack(data)
-        return [arrays[str(size)].tobytes() for size in self.scheme.sizes]
 
     def describe(self, store: Store, photo: int) -> Arrays:
         """Return the photo's saved description, or make it."""
@@ -97,7 +92,7 @@ class StoredKit:
         record = self.matcher.enrol(description)
         probe = None
         if photo > self.last_fitted_photo:
-            probe = self.recipe.pack_messages(partial(self.matcher.probe, description))
+            probe = Probe.of_photo(self.recipe.scheme, self.matcher, description).packed()
         return record.vector.astype("<f4").tobytes(), probe, pack(record.detail)
 
     def file(self) -> bytes:
@@ -131,7 +126,8 @@ def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
     names, numbers = np.unique(labels, return_inverse=True)
     rng = np.random.default_rng([seed, earlier])
     model = recipe.scheme.fit(descriptions, numbers.tolist(), len(names), rng)
-    file = kit_file(recipe.name, model, recipe.scheme.backbone)
+    # A scheme may fit the same model again, and its kit must still be a new one.
+    file = kit_file(recipe.name, {**model, "kit_number": np.array(earlier)}, recipe.scheme.backbone)
     progress("Fitting", 1, 1)
     strangers = rehearse(recipe.scheme, descriptions, numbers, np.array(ids), rng, progress)
     with store.transaction():

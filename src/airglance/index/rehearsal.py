@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 
 from airglance.core.files import Array, Arrays
-from airglance.core.messages import Reception
 from airglance.core.work import Progress, counted, in_parallel
+from airglance.index.probes import Probe, columns
 from airglance.index.strangers import NO_EVIDENCE, Strangers
-from airglance.schemes.contract import Gallery, Matcher, Scheme, Searcher, at_each_size
+from airglance.schemes.contract import Gallery, Matcher, Scheme, Searchers, is_empty
 
 MOST_PROBES = 500
 _FOLDS = 3
@@ -40,15 +40,15 @@ def rehearse(
         known = [descriptions[i] for i in kept.tolist()]
         matcher = scheme.matcher(scheme.fit(known, labels[kept].tolist(), count, rng))
         records = list(in_parallel(matcher.enrol, known))
-        searcher = matcher.searcher(Gallery.of(records, labels[kept]))
+        searcher = Searchers(matcher, Gallery.of(records, labels[kept]))
         left_out = np.flatnonzero(folds[:MOST_PROBES] == fold).tolist()
         asked += left_out
         strangers = (descriptions[i] for i in left_out)
         evidence += in_parallel(partial(_ask, scheme, matcher, searcher), strangers)
-    table = np.array(evidence).reshape(-1, len(scheme.sizes))
+    table = np.array(evidence).reshape(-1, len(columns(scheme)))
     return Strangers.of(table, np.bincount(labels)[labels[asked]], photos[asked])
 
 
-def _ask(scheme: Scheme, matcher: Matcher, searcher: Searcher, photo: Arrays) -> list[float]:
-    messages = at_each_size(scheme, partial(matcher.probe, photo))
-    return [searcher.rank(Reception.of(m), 1).evidence if m else NO_EVIDENCE for m in messages]
+def _ask(scheme: Scheme, matcher: Matcher, searcher: Searchers, photo: Arrays) -> list[float]:
+    receptions = Probe.of_photo(scheme, matcher, photo).receptions()
+    return [NO_EVIDENCE if is_empty(r) else searcher.rank(r, 1).evidence for r in receptions]

@@ -10,7 +10,7 @@ from airglance.index.answers import Match
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
 from airglance.index.strangers import Crowding, Strangers
-from airglance.schemes.contract import Gallery, Ranking
+from airglance.schemes.contract import Gallery, Heard, Ranking, Searchers, is_empty
 
 
 class Snapshot:
@@ -34,15 +34,16 @@ class Snapshot:
             joined = b"".join(vector for _, _, vector in rows)
             self._vectors = np.frombuffer(joined, "<f4").reshape(len(rows), -1)
             gallery = Gallery(self._vectors, np.cumsum([0, *counts.values()]), self._detail)
-            self._searcher = kit.matcher.searcher(gallery)
+            self._searcher = Searchers(kit.matcher, gallery)
 
-    def rank(self, reception: Reception, count: int, hidden: str | None = None) -> Ranking | None:
+    def rank(self, heard: Heard, count: int, hidden: str | None = None) -> Ranking | None:
         """Rank an unscrambled reception; None if there is nothing to rank, or to rank by."""
-        if not (reception.intact_bytes or self._kit.recipe.scheme.progressive):
+        takes_none = isinstance(heard, Reception) and self._kit.recipe.scheme.progressive
+        if is_empty(heard) and not takes_none:
             return None
         if self._searcher is None or self.label_numbers.keys() == {hidden}:
             return None
-        return self._searcher.rank(reception, count, self.label_numbers.get(hidden or ""))
+        return self._searcher.rank(heard, count, self.label_numbers.get(hidden or ""))
 
     def best_label(self, ranking: Ranking) -> str:
         """Name the first of a ranking."""

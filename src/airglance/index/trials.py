@@ -1,7 +1,6 @@
 """The messages that calibrate a kit: the gallery's own photos, and any queries the user gave."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +8,17 @@ import numpy as np
 from airglance.core import photos
 from airglance.core.errors import GalleryError
 from airglance.core.files import Array
-from airglance.core.messages import Reception
 from airglance.core.work import Progress, counted, in_parallel
 from airglance.index import calibration
 from airglance.index.kits import StoredKit
+from airglance.index.probes import Probe, columns
 from airglance.index.rehearsal import MOST_PROBES
 from airglance.index.snapshot import Snapshot
 from airglance.index.sources import Source
 from airglance.index.store import Store
 from airglance.index.strangers import NO_EVIDENCE, Strangers
 from airglance.schemes import registry
-from airglance.schemes.contract import TwoSteps
+from airglance.schemes.contract import Heard
 
 FEWEST_QUERIES = 20
 MOST_QUERIES = 2000
@@ -92,11 +91,7 @@ def _encode_queries(store: Store, kit: StoredKit, progress: Progress) -> None:
     encoder = registry.encoder(kit.kit.scheme, kit.kit.model, kit.kit.backbone)
     for trial in counted(missing, "Encoding queries", len(missing), progress):
         picture = photos.load(store.value("SELECT jpeg FROM trials WHERE id = ?", trial))
-        if isinstance(encoder, TwoSteps):
-            encode = partial(encoder.write, encoder.measure(picture, framed=False))
-        else:
-            encode = partial(encoder.encode, picture, framed=False)
-        message = kit.recipe.pack_messages(encode)
+        message = Probe.of_query(kit.recipe.scheme, encoder, picture).packed()
         store.run("REPLACE INTO trial_messages VALUES (?, ?, ?)", trial, kit.number, message)
 
 
@@ -108,7 +103,7 @@ class _Trial(NamedTuple):
 
 
 def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.Calibration:
-    snapshot, sizes = Snapshot(store, kit), kit.recipe.scheme.sizes
+    snapshot, sizes = Snapshot(store, kit), columns(kit.recipe.scheme)
     queries = store.run(
         "SELECT label, message, (SELECT min(id) FROM photos WHERE label = trials.label) "
         "FROM trials JOIN trial_messages ON id = trial WHERE kit = ?",
@@ -121,8 +116,8 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
     )
     photo_counts = dict(store.run("SELECT label, count(*) FROM photos GROUP BY label"))
 
-    def outcome(trial: _Trial, message: bytes, *, hide: bool) -> tuple[float, bool, int]:
-        best = snapshot.rank(Reception.of(message), 1, trial.label if hide else None)
+    def outcome(trial: _Trial, heard: Heard, *, hide: bool) -> tuple[float, bool, int]:
+        best = snapshot.rank(heard, 1, trial.label if hide else None)
         if best is None:
             return NO_EVIDENCE, False, trial.photo or 0
         like = trial.photo or snapshot.best_photo(best)
@@ -131,9 +126,9 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
     def ask(task: str, trials: list[_Trial], *, hide: bool) -> Array:
         """Return trials x sizes x (evidence, whether the answer was right, a photo it is like)."""
         outcomes = [
-            outcome(trial, message, hide=hide)
+            outcome(trial, heard, hide=hide)
             for trial in counted(trials, task, len(trials), progress)
-            for message in kit.recipe.unpack_messages(trial.messages)
+            for heard in Probe.read(kit.recipe.scheme, trial.messages).receptions()
         ]
         return np.array(outcomes).reshape(-1, len(sizes), 3)
 
@@ -155,4 +150,4 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
     for row, vector in zip(known, vectors, strict=True):
         row[:, 2] = crowding.near(vector)
     share = store.setting("stranger_share", calibration.STRANGER_SHARE)
-    return calibration.fit(np.array(sizes), strangers, crowding, known, share)
+    return calibration.fit(sizes, strangers, crowding, known, share)

@@ -80,7 +80,7 @@ class Awgn(Channel):
 class Rayleigh(Channel):
     """A complex Gaussian gain for each message. A sender that knows it turns its phase back."""
 
-    name = "rayleigh"
+    name = "fading"
     csi: Annotated[str, one_of("none", "receiver", "sender", "both")] = "none"
 
     @property

@@ -114,9 +114,7 @@ class Connection(ABC):
         return Delivery(Reception((), 0), Cost())
 
     def _carry_symbols(self, symbols: Array) -> Delivery[NoisySymbols]:
-        raise MessageError(
-            f"{self._link.name} carries bytes, not symbols: use awgn, rayleigh or nr"
-        )
+        raise MessageError(f"{self._link.name} carries bytes, not symbols: use awgn, fading or nr")
 
     def _carry_back(self, message: bytes) -> Delivery[Reception]:
         raise MessageError(f"{self._link.name} has no way back: use a packet radio")

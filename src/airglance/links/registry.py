@@ -15,7 +15,7 @@ _LINKS: dict[str, type[Link] | str] = {
     "pipe": "airglance.links.radios.pipe:Pipe",
     "log": "airglance.links.radios.log:Log",
     "awgn": "airglance.links.channels:Awgn",
-    "rayleigh": "airglance.links.channels:Rayleigh",
+    "fading": "airglance.links.channels:Rayleigh",
     "nr": "airglance.links.nr.uplink:Uplink",
 }
 

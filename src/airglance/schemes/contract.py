@@ -5,7 +5,8 @@ A scheme's state is plain named arrays, so the index and the kit store any schem
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, runtime_checkable
+from functools import cached_property
+from typing import Protocol, Self, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,10 @@ from numpy.random import Generator
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.core.photos import Pixels
+from airglance.core.symbols import NoisySymbols
+
+Heard: TypeAlias = Reception | NoisySymbols
+"""What arrived of a message, in either form."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Gallery:
     starts: Array
     """The first row of each label, and then the number of rows."""
     detail: Callable[[int], Arrays]
+    labelled: bool = True
+    """False where the labels are kept from the scheme, so that each photo stands as its own."""
 
     @classmethod
     def of(cls, records: Sequence[Record], labels: Array) -> Self:
@@ -52,7 +59,7 @@ class Ranking:
     evidence: float
     """How strongly the first label stands out, as log odds that the index then calibrates."""
     size: float
-    """How many bytes' worth of the reception was used."""
+    """How many bytes' worth of the reception was used; of symbols, the root of their `energy`."""
 
 
 class Encoder(Protocol):
@@ -105,6 +112,34 @@ class Matcher(Protocol):
         """Prepare to search `gallery`."""
 
 
+@runtime_checkable
+class SymbolEncoder(Protocol):
+    """The encoder of a scheme that sends channel symbols. It may have `measures`, as above."""
+
+    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
+        """Take the slow step."""
+
+    def write_symbols(self, measured: Arrays, count: int) -> Array:
+        """Return at most `count` complex symbols of unit mean power, or none if nothing fits."""
+
+
+class SymbolSearcher(Protocol):
+    """A `Searcher` for symbols."""
+
+    def rank(self, reception: NoisySymbols, count: int, hidden: int | None = None) -> Ranking:
+        """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
+
+
+class SymbolMatcher(Protocol):
+    """The matcher of a scheme that sends channel symbols."""
+
+    def probe_symbols(self, description: Arrays, count: int) -> Array:
+        """Return the photo as a message."""
+
+    def symbol_searcher(self, gallery: Gallery) -> SymbolSearcher:
+        """Prepare to search `gallery`."""
+
+
 class Scheme(Protocol):
     """A scheme with its settings. Its methods, and its matcher's, run on several threads.
 
@@ -112,6 +147,11 @@ class Scheme(Protocol):
     for schemes that describe alike; `describe_vector(vector)`, for data sets of feature arrays;
     `holds_gallery`, true if the kit must be fitted on the gallery; and the matcher's
     `facts(message)`, numbers by name that are averaged into the results.
+
+    Before an index fits a scheme that has `check()`, it calls that, which may refuse.
+
+    A scheme that sends channel symbols has `symbols`, their usual number. Its encoder is then a
+    `SymbolEncoder` and its matcher a `SymbolMatcher`. If it sends no bytes, it has no `sizes`.
     """
 
     progressive: bool
@@ -146,9 +186,32 @@ class Scheme(Protocol):
         """Return the matcher of a fitted model."""
 
 
-def at_each_size(scheme: Scheme, encode: Callable[[int], bytes]) -> list[bytes]:
-    """Return a photo's message at each of the scheme's sizes."""
-    if not scheme.progressive:
-        return [encode(size) for size in scheme.sizes]
-    longest = encode(scheme.sizes[-1])
-    return [longest[:size] for size in scheme.sizes]
+def is_empty(heard: Heard) -> bool:
+    """Say whether nothing arrived."""
+    return not (heard.intact_bytes if isinstance(heard, Reception) else heard.symbols.any())
+
+
+def symbols_of(scheme: Scheme) -> int:
+    """Return the usual number of symbols in a message; 0 if the scheme sends only bytes."""
+    return int(getattr(scheme, "symbols", 0))
+
+
+class Searchers:
+    """Searches a gallery for messages of either form. Each form is set up when it first comes."""
+
+    def __init__(self, matcher: Matcher, gallery: Gallery) -> None:
+        self._matcher, self._gallery = matcher, gallery
+
+    def rank(self, heard: Heard, count: int, hidden: int | None = None) -> Ranking:
+        """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
+        if isinstance(heard, Reception):
+            return self._of_bytes.rank(heard, count, hidden)
+        return self._of_symbols.rank(heard, count, hidden)
+
+    @cached_property
+    def _of_bytes(self) -> Searcher:
+        return self._matcher.searcher(self._gallery)
+
+    @cached_property
+    def _of_symbols(self) -> SymbolSearcher:
+        return cast(SymbolMatcher, self._matcher).symbol_searcher(self._gallery)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import cast
 
 from airglance.core.errors import FormatError, SettingsError
 from airglance.core.files import Arrays
 from airglance.schemes.contract import Encoder, Scheme
 
 _WORDS, _BASELINES = "airglance.schemes.words", "airglance.schemes.baselines"
-_SCHEMES: dict[str, tuple[type[Scheme] | str, type[Encoder] | str]] = {
+_LEARNED = "airglance.schemes.learned"
+_SCHEMES: dict[str, tuple[type | str, type | str]] = {
     "glance": (
         "airglance.schemes.glance.scheme:Glance",
         "airglance.schemes.glance.encoder:GlanceEncoder",
@@ -16,6 +18,9 @@ _SCHEMES: dict[str, tuple[type[Scheme] | str, type[Encoder] | str]] = {
     "tree": (f"{_WORDS}.tree:Tree", f"{_WORDS}.encoder:TreeEncoder"),
     "bow": (f"{_WORDS}.bow:BagOfWords", f"{_WORDS}.encoder:TreeEncoder"),
     "sparse": (f"{_WORDS}.sparse:Sparse", f"{_WORDS}.sparse_encoder:SparseEncoder"),
+    "digital": (f"{_LEARNED}.schemes:Digital", f"{_LEARNED}.digital:DigitalEncoder"),
+    "jscc-ae": (f"{_LEARNED}.schemes:JsccAe", f"{_LEARNED}.analog:JsccEncoder"),
+    "jscc-fc": (f"{_LEARNED}.schemes:JsccFc", f"{_LEARNED}.analog:JsccEncoder"),
     "thumbnail": (f"{_BASELINES}.thumbnail:Thumbnail", f"{_BASELINES}.thumbnails:ThumbnailEncoder"),
     "faiss": (f"{_BASELINES}.faiss:Faiss", f"{_BASELINES}.codes:FaissEncoder"),
     "features": (f"{_BASELINES}.plain:Features", f"{_BASELINES}.codes:FeaturesEncoder"),
@@ -23,7 +28,7 @@ _SCHEMES: dict[str, tuple[type[Scheme] | str, type[Encoder] | str]] = {
 }
 
 
-def register(name: str, scheme: type[Scheme] | str, encoder: type[Encoder] | str) -> None:
+def register(name: str, scheme: type | str, encoder: type | str) -> None:
     """Add a scheme, as classes or as `module:Class`. No file can make this happen by itself."""
     if _SCHEMES.setdefault(name, (scheme, encoder)) != (scheme, encoder):
         raise SettingsError(f"the scheme name {name!r} is taken")
@@ -35,7 +40,7 @@ def scheme(spec: str, backbone: Callable[[], bytes]) -> tuple[str, Scheme]:
 
     name, options = split_spec(spec, "scheme", _SCHEMES)
     kind = _SCHEMES[name][0]
-    return name, (resolve_name(kind) if isinstance(kind, str) else kind)(options, backbone)
+    return name, cast(Scheme, _resolved(kind)(options, backbone))
 
 
 def encoder(name: str, model: Arrays, backbone: bytes) -> Encoder:
@@ -43,4 +48,8 @@ def encoder(name: str, model: Arrays, backbone: bytes) -> Encoder:
     if name not in _SCHEMES:
         raise FormatError(f"the kit's scheme {name!r} is unknown here: {', '.join(_SCHEMES)} are")
     kind = _SCHEMES[name][1]
-    return (resolve_name(kind) if isinstance(kind, str) else kind)(model, backbone)
+    return cast(Encoder, _resolved(kind)(model, backbone))
+
+
+def _resolved(kind: type | str) -> type:
+    return cast(type, resolve_name(kind)) if isinstance(kind, str) else kind

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from airglance.study.comparison import Row
+from airglance.study.asking import Row
 
 _ON_BOARD = "downlink_bytes_a_photo"
 
@@ -11,6 +11,11 @@ def where(row: Row) -> str:
     """Name a row's link and SNR."""
     link = "with no link" if row["link"] == "none" else f"over {row['link']}"
     return link if row["snr_db"] is None else f"{link} at {row['snr_db']:g} dB"
+
+
+def size_of(row: Row) -> str:
+    """Name the size of a row's messages."""
+    return f"{row['symbols']} symbols" if row["bytes"] is None else f"{row['bytes']} B"
 
 
 def shortfall(row: Row) -> str:
@@ -43,15 +48,16 @@ def advise(rows: list[Row], accuracy: float) -> list[str]:
 
 
 def _cost(row: Row) -> tuple[float, ...]:
-    """Signal power counts first, then money, airtime and bytes."""
-    spent = (row[name] or 0 for name in ("snr_db", "credits", "airtime_s", "mean_bytes"))
+    """Signal power counts first, then money, airtime, symbols and bytes."""
+    names = ("snr_db", "credits", "airtime_s", "symbols", "mean_bytes")
+    spent = (row[name] or 0 for name in names)
     return *spent, -row["top1"]
 
 
 def _named(row: Row) -> str:
     airtime = f", {1000 * row['airtime_s']:,.1f} ms on air" if row["airtime_s"] else ""
     return (
-        f"{row['scheme']} at {row['bytes']} B {where(row)}: top-1 {row['top1']:.3f} "
+        f"{row['scheme']} at {size_of(row)} {where(row)}: top-1 {row['top1']:.3f} "
         f"({row['top1_low']:.3f} to {row['top1_high']:.3f}){airtime}{shortfall(row)}"
     )
 

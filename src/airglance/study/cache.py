@@ -1,9 +1,11 @@
 """A study's finished work, kept in one SQLite file so that a run that was cut short resumes."""
 
 import hashlib
+import inspect
 import sqlite3
 import threading
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from airglance.core.errors import StorageError
@@ -14,6 +16,14 @@ from airglance.study.data.dataset import Item
 def hash_of(*values: object) -> str:
     """Name values briefly."""
     return hashlib.sha256(repr(values).encode()).hexdigest()
+
+
+@cache
+def code_digest(owner: Callable[..., object]) -> str:
+    """Name the package's code and the file of `owner`, so that no edit meets stale results."""
+    files = {*Path(__file__).parents[1].rglob("*.py"), Path(inspect.getsourcefile(owner) or "")}
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 class Cache:

@@ -1,4 +1,4 @@
-"""A study's charts: each metric against bytes, SNR and airtime."""
+"""A study's charts: each metric against bytes, symbols, SNR and airtime; and training losses."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from airglance.study.advice import where
-from airglance.study.comparison import Row
+from airglance.study.advice import size_of, where
+from airglance.study.asking import Row
+from airglance.study.comparison import Result
 
 METRICS = {
     "top1": "Top-1",
@@ -17,8 +18,10 @@ METRICS = {
     "p_at_k": "P@{k}",
     "false_matches": "False matches",
 }
+LOSS = "loss"
 _AXES = {
     "mean_bytes": ("bytes", "Bytes sent"),
+    "symbols": ("symbols", "Symbols sent"),
     "snr_db": ("snr", "SNR (dB)"),
     "airtime_s": ("airtime", "Airtime (s)"),
 }
@@ -45,6 +48,8 @@ def charts(rows: list[Row]) -> Iterator[Chart]:
             for across, (word, _) in _AXES.items():
                 if across == "snr_db" and not swept:
                     continue
+                if across == "symbols" and len({r[across] for r in own if r["bytes"] is None}) < 2:
+                    continue
                 # Over a sweep, sizes are charted at its best SNR.
                 best = max((row["snr_db"] for row in own), default=None) if swept else None
                 shown = [
@@ -57,21 +62,37 @@ def charts(rows: list[Row]) -> Iterator[Chart]:
                     yield Chart(name, metric, _chart(shown, across, metric, schemes))
 
 
+def training(results: list[Result]) -> Iterator[Chart]:
+    """Yield the loss in the last stage of training, of each scheme's first model."""
+    curves = {r.row["scheme"]: r.losses for r in reversed(results) if r.losses}
+    if curves:
+        figure = Figure((7, 3.8), layout="constrained")
+        axes = figure.subplots()
+        for scheme, losses in reversed(curves.items()):
+            stage = max(losses)
+            label = f"{scheme}: {stage}".replace("$", r"\$")
+            axes.plot(range(1, len(losses[stage]) + 1), losses[stage], ".-", label=label)
+        axes.set(xlabel="Epoch", ylabel="Loss", yscale="log")
+        axes.grid(alpha=0.3)
+        figure.legend(loc="outside lower center", fontsize=7)
+        yield Chart(f"{LOSS}-epochs", LOSS, figure)
+
+
 def _chart(rows: list[Row], across: str, metric: str, schemes: list[str]) -> Figure:
-    lines: dict[tuple[str, int | None], list[Row]] = defaultdict(list)
+    lines: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: (schemes.index(row["scheme"]), row[across])):
-        lines[row["scheme"], row["budget"] if across == "snr_db" else None].append(row)
+        sized = across == "snr_db" and (row["budget"] or row["bytes"] is None)
+        lines[row["scheme"], size_of(row) if sized else ""].append(row)
     figure = Figure((7, 3.8), layout="constrained")
-    axes, budgets = figure.subplots(), sorted({budget or 0 for _, budget in lines})
+    axes = figure.subplots()
     for (scheme, budget), line in lines.items():
         place = schemes.index(scheme)
         x, y, low, high = (
             [row[n] for row in line] for n in (across, metric, f"{metric}_low", f"{metric}_high")
         )
-        style = ("-", "--", ":", "-.")[
-            (len(budgets) - 1 - budgets.index(budget or 0) + place // 10) % 4
-        ]
-        label = scheme.replace("$", r"\$") + (f", {budget} B" if budget else "")
+        budgets = [other for name, other in reversed(lines) if name == scheme]
+        style = ("-", "--", ":", "-.")[(budgets.index(budget) + place // 10) % 4]
+        label = scheme.replace("$", r"\$") + (f", {budget}" if budget else "")
         axes.plot(
             x, y, style, marker=_MARKERS[place % 10], color=f"C{place}", markersize=4, label=label
         )

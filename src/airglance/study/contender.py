@@ -1,14 +1,12 @@
 """One scheme, fitted to one data set: its camera, its gallery, and how a reception fares."""
 
-import hashlib
-import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,24 +14,29 @@ from airglance.core import photos
 from airglance.core.errors import MessageError
 from airglance.core.files import Array, Arrays
 from airglance.core.kit import kit_file
-from airglance.core.messages import Reception
+from airglance.core.symbols import NoisySymbols
 from airglance.core.work import Progress, counted, in_parallel
 from airglance.index import calibration
 from airglance.index.calibration import Judge
 from airglance.index.intake import PICTURE_QUALITY, PICTURE_SIDE_PX
 from airglance.index.kits import MOST_FITTED_PHOTOS, Recipe
+from airglance.index.probes import columns
 from airglance.index.rehearsal import rehearse
 from airglance.index.strangers import Crowding, Strangers
 from airglance.schemes import registry
 from airglance.schemes.contract import (
     Encoder,
     Gallery,
+    Heard,
     Matcher,
     Ranking,
-    Searcher,
+    Searchers,
+    SymbolEncoder,
+    SymbolMatcher,
     TwoSteps,
+    is_empty,
 )
-from airglance.study.cache import Cache, hash_of
+from airglance.study.cache import Cache, code_digest, hash_of
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.metrics import average_precision
 
@@ -53,14 +56,6 @@ class Outcome(NamedTuple):
     false_matches: float = np.nan
 
 
-@cache
-def code_digest(owner: Callable[..., object]) -> str:
-    """Name the package's code and the file of `owner`, so that no edit meets stale results."""
-    files = {*Path(__file__).parents[1].rglob("*.py"), Path(inspect.getsourcefile(owner) or "")}
-    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
-    return hashlib.sha256(b"".join(digests)).hexdigest()
-
-
 class Contender:
     """Everything slow is made on first use, and kept in the cache."""
 
@@ -75,13 +70,16 @@ class Contender:
         most = _MOST_FITTED_VECTORS if data.has_vectors else MOST_FITTED_PHOTOS
         self._train = sorted(train, key=store.digest)[: None if self._on_board else most]
         fitted = [(store.digest(item), item.label) for item in self._train]
-        self.key = hash_of(recipe.key, self._scheme.sizes, self._code, seed, fitted)
-        self._longest = lru_cache(None)(partial(self._encode, max_bytes=self._scheme.sizes[-1]))
+        self.key = hash_of(recipe.key, columns(self._scheme).tolist(), self._code, seed, fitted)
+        self.queries = data.queries
+        self._longest = lru_cache(None)(lambda query: self._encode(query, self._scheme.sizes[-1]))
+        self._judge: Judge | None = None
 
     def prepare(self, *, judged: bool) -> None:
         """Fit, enrol and, if false matches are to be `judged`, calibrate."""
         _ = self._by_photo, self._by_label, self._data.has_vectors or self._encoder
-        self._judge = self._calibrated() if judged and not self._on_board else None
+        if judged and not self._on_board:
+            self._judge = self._judge or self._calibrated()
 
     def message(self, query: Item, max_bytes: int) -> bytes:
         """Return what the camera sends of a query."""
@@ -89,10 +87,22 @@ class Contender:
             return self._longest(query)[:max_bytes]
         return self._encode(query, max_bytes)
 
-    def outcome(self, query: Item, reception: Reception, k: int) -> Outcome:
+    def symbols(self, query: Item, count: int) -> Array:
+        """Return the channel symbols that the camera sends of a query."""
+        if self._data.has_vectors:
+            symbols = cast(SymbolMatcher, self._matcher).probe_symbols(self._describe(query), count)
+        else:
+            symbols = cast(SymbolEncoder, self._encoder).write_symbols(self._measured(query), count)
+        if len(symbols) > count:
+            raise MessageError(
+                f"{self._recipe.name} wrote {len(symbols)} symbols on a budget of {count}"
+            )
+        return symbols
+
+    def outcome(self, query: Item, reception: Heard, k: int) -> Outcome:
         """Search what arrived. Nothing, or a message that the scheme refuses, is a miss."""
         with suppress(MessageError):
-            if reception.intact_bytes:
+            if not is_empty(reception):
                 return self._searched(query, reception, k)
         return Outcome() if self._judge is None else Outcome(named_rightly=0, false_matches=0)
 
@@ -105,18 +115,21 @@ class Contender:
         """The size of the kit's file."""
         return len(kit_file(self._recipe.name, self._model, self._scheme.backbone))
 
-    def encode_ms(self, max_bytes: int) -> float | None:
-        """Time the camera on a few queries, from pixels to bytes, with nothing cached."""
+    def encode_ms(self, max_bytes: int, symbols: int | None) -> float | None:
+        """Time the camera on a few queries, from pixels to a message, with nothing cached."""
         if self._data.has_vectors:
             return None
-        times = []
+        times, encoder = [], self._encoder
         for query in self._data.queries[:_TIMED_QUERIES]:
             picture, start = photos.load(query.source, query.box), time.perf_counter()
-            self._encoder.encode(picture, max_bytes, framed=query.box is not None)
+            if symbols and isinstance(encoder, SymbolEncoder):
+                encoder.write_symbols(encoder.measure(picture, framed=bool(query.box)), symbols)
+            else:
+                encoder.encode(picture, max_bytes, framed=bool(query.box))
             times.append(time.perf_counter() - start)
         return 1000 * float(np.median(times))
 
-    def _searched(self, query: Item, reception: Reception, k: int) -> Outcome:
+    def _searched(self, query: Item, reception: Heard, k: int) -> Outcome:
         data, (right, junk) = self._data, self._data.truth(query)
         rows = self._by_photo.rank(reception, len(right)).rows
         rows = rows[~junk[rows]]
@@ -126,18 +139,18 @@ class Contender:
         if not data.ignores_photos:
             ranking = self._by_label.rank(reception, 5)
             rows = ranking.rows
-            named = self._names(ranking) * right[rows[0]]
+            named = self._names(ranking, reception) * right[rows[0]]
         if self._judge is not None and len(self._label_numbers) > 1:
-            mistaken = self._names(
-                self._by_label.rank(reception, 1, self._label_numbers[query.label])
-            )
+            stranger = self._by_label.rank(reception, 1, self._label_numbers[query.label])
+            mistaken = self._names(stranger, reception)
         return Outcome(rows[0], right[rows[0]], max(right[rows[:5]]), *by_photo, named, mistaken)
 
-    def _names(self, ranking: Ranking) -> float:
+    def _names(self, ranking: Ranking, heard: Heard) -> float:
         if self._judge is None:
             return np.nan
-        vector = self._gallery.vectors[ranking.rows[0]]
-        return self._judge.verdict(ranking, vector, calibration.FALSE_MATCH_RATE)[0]
+        vector, rate = self._gallery.vectors[ranking.rows[0]], calibration.FALSE_MATCH_RATE
+        of_symbols = isinstance(heard, NoisySymbols)
+        return self._judge.verdict(ranking, vector, rate, of_symbols=of_symbols)[0]
 
     def _encode(self, query: Item, max_bytes: int) -> bytes:
         if self._data.has_vectors:
@@ -154,14 +167,18 @@ class Contender:
         return message
 
     def _shoot(self, query: Item, max_bytes: int) -> bytes:
-        encoder, framed = self._encoder, query.box is not None
-        load = partial(photos.load, query.source, query.box)
-        if not isinstance(encoder, TwoSteps):
-            return encoder.encode(load(), max_bytes, framed=framed)
-        code = code_digest(type(encoder).measure)
-        key = ("measured", encoder.measures, code, self._store.digest(query))
-        measured = self._store.arrays(key, lambda: encoder.measure(load(), framed=framed))
-        return encoder.write(measured, max_bytes)
+        if isinstance(encoder := self._encoder, TwoSteps):
+            return encoder.write(self._measured(query), max_bytes)
+        picture = photos.load(query.source, query.box)
+        return encoder.encode(picture, max_bytes, framed=bool(query.box))
+
+    def _measured(self, query: Item) -> Arrays:
+        encoder = cast(TwoSteps, self._encoder)
+        kind, code = getattr(encoder, "measures", self.key), code_digest(type(encoder).measure)
+        return self._store.arrays(
+            ("measured", kind, code, self._store.digest(query)),
+            lambda: encoder.measure(photos.load(query.source, query.box), framed=bool(query.box)),
+        )
 
     def _describe(self, item: Item) -> Arrays:
         if not isinstance(item.source, Path):
@@ -217,15 +234,15 @@ class Contender:
         return {label: n for n, label in enumerate(dict.fromkeys(self._data.labels.tolist()))}
 
     @cached_property
-    def _by_photo(self) -> Searcher:
+    def _by_photo(self) -> Searchers:
+        if len(self._label_numbers) == len(self._data.gallery):
+            return self._by_label
         starts = np.arange(len(self._data.gallery) + 1)
-        return self._matcher.searcher(replace(self._gallery, starts=starts))
+        return Searchers(self._matcher, replace(self._gallery, starts=starts, labelled=False))
 
     @cached_property
-    def _by_label(self) -> Searcher:
-        if len(self._label_numbers) == len(self._data.gallery):
-            return self._by_photo
-        return self._matcher.searcher(self._gallery)
+    def _by_label(self) -> Searchers:
+        return Searchers(self._matcher, self._gallery)
 
     def _calibrated(self) -> Judge:
         """Set the bar as an index does, from the fitted photos alone."""
@@ -240,5 +257,5 @@ class Contender:
         vectors = [self._matcher.enrol(self._describe(item)).vector for item in like]
         shaped = np.reshape(vectors, (len(like), self._gallery.vectors.shape[1]))
         crowding = Crowding(strangers, shaped, np.array([item.label for item in like]))
-        sizes, share = np.array(self._scheme.sizes), calibration.STRANGER_SHARE
+        sizes, share = columns(self._scheme), calibration.STRANGER_SHARE
         return Judge(calibration.fit(sizes, strangers, crowding, np.zeros(0), share), crowding)

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 from airglance.core.errors import FormatError, SettingsError
 from airglance.core.messages import MAX_QUERY_BYTES
 from airglance.core.settings import Settings
+from airglance.core.symbols import MAX_QUERY_SYMBOLS
 from airglance.core.tables import text_of
 
 _MOST_POINTS = 1000
@@ -42,6 +43,7 @@ def _several(given: Any) -> Any:
 
 
 Budget = Annotated[int, Field(ge=1, le=MAX_QUERY_BYTES)]
+SymbolBudget = Annotated[int, Field(ge=1, le=MAX_QUERY_SYMBOLS)]
 
 
 class Study(Settings):
@@ -50,6 +52,7 @@ class Study(Settings):
     dataset: Path
     schemes: Annotated[tuple[str, ...], BeforeValidator(_several)] = ()
     bytes: Annotated[tuple[Budget, ...], BeforeValidator(numbers)] = ()
+    symbols: Annotated[tuple[SymbolBudget, ...], BeforeValidator(numbers)] = ()
     links: Annotated[tuple[str, ...], BeforeValidator(_several)] = ()
     snr_db: Annotated[tuple[float, ...], BeforeValidator(numbers)] = ()
     accuracy: float = Field(default=0.9, gt=0, le=1)

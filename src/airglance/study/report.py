@@ -20,12 +20,14 @@ from airglance.core.errors import ExistsError
 from airglance.core.files import PathLike, written_whole
 from airglance.core.work import Progress, silent
 from airglance.study import charts
-from airglance.study.advice import advise, where
+from airglance.study.advice import advise, size_of, where
+from airglance.study.asking import Row
 from airglance.study.cache import Cache
-from airglance.study.comparison import Comparison, Result, Row, load_modules, recipes_of, ways_of
+from airglance.study.comparison import Comparison, Result, load_modules, recipes_of
 from airglance.study.data import reading
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.plan import Study
+from airglance.study.trials import trials_of, ways_of
 
 _FILES = ("report.html", "results.csv", "results.jsonl", "study.toml", "figures")
 _LIBRARIES = ("airglance", "numpy", "onnxruntime", "opencv-python-headless", "pillow", "faiss-cpu")
@@ -58,20 +60,21 @@ def compare(
     ways = ways_of(study)
     data = reading.read(study.dataset, study.seed, study.cross_camera)
     recipes = recipes_of(study, data)
+    trials = {name: trials_of(name, each.scheme, study, ways) for name, each in recipes.items()}
     folder.mkdir(parents=True, exist_ok=True)
     results = []
     with closing(Cache(folder / "cache.sqlite")) as store:
         data = reading.cleaned(data, store)
-        comparison = Comparison(study, ways, data, store, progress)
+        comparison = Comparison(study, data, store, folder / "models", progress)
         for name, recipe in recipes.items():
-            for result in comparison.results(name, recipe):
+            for result in comparison.results(name, recipe, trials[name]):
                 results.append(result)
                 on_row(result.row)
     rows = [result.row for result in results]
     advice = advise(rows, study.accuracy)
     page = {"study": study, "data": data, "rows": rows, "advice": advice}
     page |= {
-        "charts": _figures(rows, folder),
+        "charts": _figures(results, folder),
         "examples": _examples(results, comparison.queries, data),
     }
     _write(folder / "study.toml", plan)
@@ -102,13 +105,13 @@ def _inline(data: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _figures(rows: list[Row], folder: Path) -> list[dict[str, str]]:
+def _figures(results: list[Result], folder: Path) -> list[dict[str, str]]:
     """Write each chart as SVG and PDF in place of an earlier study's; return it for the page."""
-    for metric in charts.METRICS:
+    for metric in (*charts.METRICS, charts.LOSS):
         for old in (folder / "figures").glob(f"{metric}-*"):
             old.unlink()
     shown = []
-    for chart in charts.charts(rows):
+    for chart in (*charts.charts([r.row for r in results]), *charts.training(results)):
         for kind in ("pdf", "svg"):
             file = io.BytesIO()
             # Publishers refuse Type 3 fonts.
@@ -148,5 +151,6 @@ def _page(values: dict[str, Any]) -> bytes:
     versions = {"python": platform.python_version(), **{n: metadata.version(n) for n in _LIBRARIES}}
     source = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     template = jinja2.Environment(autoescape=True).from_string(source)
-    page = template.render(values, versions=versions, where=where, metrics=charts.METRICS)
+    helps = {"where": where, "size_of": size_of, "metrics": charts.METRICS, "loss": charts.LOSS}
+    page = template.render(values, versions=versions, **helps)
     return page.encode(errors="replace")

@@ -12,7 +12,6 @@ from airglance.core.files import Array, Arrays, under
 from airglance.core.photos import Pixels
 from airglance.core.work import cores
 from airglance.features.backbone import Backbone
-from airglance.features.frames import square
 from airglance.features.pooling import unit
 from airglance.schemes.contract import TwoSteps
 from airglance.schemes.glance.encoder import GlanceEncoder
@@ -39,6 +38,14 @@ class VectorCode(ABC):
         """Take the gallery to where a message of `size` bytes is read into."""
         return vectors
 
+    def alike(self, size: int) -> int:
+        """Return one size for all those that `project` treats alike."""
+        return size
+
+    def facts(self, message: bytes) -> dict[str, float]:
+        """Return numbers by name, for a study to average."""
+        return {}
+
 
 class Embedder:
     """Turns a picture into `glance`'s embedding if the model has one, or else the plain one."""
@@ -60,7 +67,7 @@ class Embedder:
         """Return a unit vector."""
         if isinstance(network := self._network, GlanceEncoder):
             return network.subjects(picture, framed=framed)[0].vector
-        return unit(network.look(square(picture, network.side_px)).plain)
+        return unit(network.embed(picture))
 
 
 class VectorEncoder(TwoSteps):
@@ -166,6 +173,10 @@ class LabelCode(VectorCode):
         """Return the vector that the camera chose."""
         _check_length(message, [self._width + 1])
         return np.asarray(self._items[int.from_bytes(message[:-1]) % len(self._items)])
+
+    def facts(self, message: bytes) -> dict[str, float]:
+        """A photo that comes costs each camera its vector and its label's number."""
+        return {"downlink_bytes_a_photo": self._items.shape[1] + len(message) - 1}
 
     @staticmethod
     def evidence(message: bytes) -> float:

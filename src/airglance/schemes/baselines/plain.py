@@ -60,10 +60,6 @@ class OnDevice(VectorScheme):
 
 
 class _OnDeviceMatcher(VectorMatcher):
-    def facts(self, message: bytes) -> dict[str, float]:
-        """A photo that comes costs each camera its vector and its label's number."""
-        return {"downlink_bytes_a_photo": self._code.arrays["items"].shape[1] + len(message) - 1}
-
     def searcher(self, gallery: Gallery) -> Searcher:
         return _OnDeviceSearcher(super().searcher(gallery))
 

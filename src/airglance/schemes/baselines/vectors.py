@@ -16,13 +16,13 @@ from airglance.schemes import registry
 from airglance.schemes.baselines.codes import VectorCode, VectorEncoder
 from airglance.schemes.contract import Gallery, Matcher, Record, Searcher
 from airglance.schemes.glance.encoder import Codec
-from airglance.schemes.glance.scheme import Glance, GlanceSettings
+from airglance.schemes.glance.scheme import EmbeddingSettings, Glance
 from airglance.schemes.ranking import ScoreSearcher
 
 Embedding = Annotated[str, one_of("class", "glance")]
 
 
-class VectorSettings(GlanceSettings):
+class VectorSettings(EmbeddingSettings):
     """What every such scheme may set."""
 
     embedding: Embedding = "class"
@@ -108,12 +108,16 @@ class VectorMatcher:
         """Send the photo as a camera would."""
         return self._code.write(self._vectors.query(description), max_bytes)
 
+    def facts(self, message: bytes) -> dict[str, float]:
+        """Return what the code has to say of a message."""
+        return self._code.facts(message)
+
     def searcher(self, gallery: Gallery) -> Searcher:
         """Prepare to search `gallery`."""
-        projected = lru_cache(4)(lambda size: unit(self._code.project(gallery.vectors, size)))
+        projected = lru_cache(16)(lambda size: unit(self._code.project(gallery.vectors, size)))
 
         def cosines(reception: Reception) -> tuple[Array, int]:
             vector = unit(self._read(message := reception.whole()).astype(np.float32))
-            return projected(len(message)) @ vector, len(message)
+            return projected(self._code.alike(len(message))) @ vector, len(message)
 
         return ScoreSearcher(gallery, cosines)

@@ -24,27 +24,35 @@ _SMALL_SIDE_PX = 224
 def describe(
     backbone: Backbone, picture: Pixels, clutter: Sequence[Pixels], view_count: int, rng: Generator
 ) -> dict[str, Array]:
-    """Measure a photo. Its descriptors are of the whole, of the middle, and then of each view."""
+    """Measure a photo. Its descriptors are of the whole, of the middle, and then of each view.
+
+    A backbone that knows identities has learnt what does not matter, and looks at the whole alone.
+    """
+    found = keypoints.detect(
+        picture, _KEYPOINT_SIDE_PX, _KEYPOINTS, _GALLERY_SIGMA, _KEYPOINT_REACH
+    )
+    rest = {
+        # The baselines share this description. This and `plain` are theirs.
+        "small": np.frombuffer(to_jpeg(picture, _SMALL_SIDE_PX, 90), np.uint8),
+        "poses": found.poses,
+        "camera_order": np.argsort(-found.merits(KEYPOINT_SIGMA)).astype(np.uint16),
+        "sift": found.descriptors,
+    }
+    if backbone.knows_identities:
+        return describe_vector(backbone.embed(picture)) | rest
     whole = see(backbone, picture)
     others = [middle(picture, CLOSE_LOOKS[0][0])]
     if view_count:
         item = views.without_margin(picture)
-        others += [views.render(item, clutter, n, backbone.side_px, rng) for n in range(view_count)]
+        side_px = max(backbone.height_px, backbone.width_px)
+        others += [views.render(item, clutter, n, side_px, rng) for n in range(view_count)]
     sights = [whole, *(see(backbone, other) for other in others)]
-    found = keypoints.detect(
-        picture, _KEYPOINT_SIDE_PX, _KEYPOINTS, _GALLERY_SIGMA, _KEYPOINT_REACH
-    )
     tokens = whole.look.grids[-1][::2, ::2]
-    return {
+    return rest | {
         "descriptors": np.stack([sight.descriptor for sight in sights]),
-        # The baselines share this description, and these two are theirs.
         "plain": np.stack([sight.look.plain for sight in sights]),
-        "small": np.frombuffer(to_jpeg(picture, _SMALL_SIDE_PX, 90), np.uint8),
         "blocks": np.array([(len(block), weight) for block, weight in pool(whole.look, picture)]),
         "tokens": tokens.reshape(-1, tokens.shape[-1]).astype(np.float16),
-        "poses": found.poses,
-        "camera_order": np.argsort(-found.merits(KEYPOINT_SIGMA)).astype(np.uint16),
-        "sift": found.descriptors,
     }
 
 

@@ -8,6 +8,7 @@ from airglance.core.errors import FormatError
 from airglance.core.files import Array, Arrays
 from airglance.core.linear import product
 from airglance.core.photos import Pixels
+from airglance.core.symbols import at_unit_power
 from airglance.core.work import cores
 from airglance.features import keypoints
 from airglance.features.backbone import Backbone
@@ -23,6 +24,8 @@ CLOSE_LOOKS = ((0.62, 1.0), (0.45, 0.75))
 KEYPOINT_SIGMA = 0.23
 _KEYPOINT_SIDE_PX = 300
 KEYPOINTS = 280
+# Symbols' amplitudes go as this power of their directions' variances, to even them out a little.
+_EVENING = -0.25
 
 
 class Codec:
@@ -33,6 +36,7 @@ class Codec:
             raise FormatError(f"glance version {model['version']} needs a newer Airglance")
         self._mean = model["mean"]
         self._projection = model["projection"]
+        self._amplitudes = model["errors"][0] ** _EVENING
         self.quantiser = Quantiser(model)
         self.vocabulary = keypoints.Vocabulary(model["vocabulary"])
 
@@ -40,6 +44,11 @@ class Codec:
         """Merge several looks at one thing into a unit vector."""
         looks = unit(product(descriptors - self._mean, self._projection))
         return unit(np.array(weights, np.float32) @ looks)
+
+    def symbols(self, vectors: Array, count: int) -> Array:
+        """Pair the directions, most telling first, into `count` symbols. Then they come again."""
+        order = np.arange(2 * count) % len(self._amplitudes)
+        return at_unit_power(vectors[..., order] * self._amplitudes[order])
 
     def as_item(self, description: Arrays) -> Array:
         """Return a gallery photo's vector: the mean of its looks and views."""
@@ -76,8 +85,19 @@ class GlanceEncoder:
             message += wire.write_keypoints([self._keypoints(picture) for picture in pictures])
         return message[:max_bytes]
 
+    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
+        """Embed the likeliest subject."""
+        return {"vector": self.subjects(picture, framed=framed)[0].vector}
+
+    def write_symbols(self, measured: Arrays, count: int) -> Array:
+        """Return the first `count` symbols of the picture's one message, at unit power."""
+        return self._codec.symbols(measured["vector"], count)
+
     def subjects(self, picture: Pixels, *, framed: bool) -> list[Subject]:
         """Return the subject, and a less likely one if there is any."""
+        if self._backbone.knows_identities:
+            vector = self._codec.embed(unit(self._backbone.embed(picture))[None], [1.0])
+            return [Subject(picture, (0.5, 0.5), vector)]
         whole = see(self._backbone, picture)
         sights = [whole] if framed else self._finder.candidates(whole)
         centres = [self._finder.aim(sight) for sight in sights]

@@ -10,10 +10,11 @@ import numpy as np
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.features import geometry
-from airglance.features.pooling import unit
 from airglance.schemes.contract import Gallery, Ranking, Record
 from airglance.schemes.glance import encoder, wire
+from airglance.schemes.glance.analog import AnalogSearcher
 from airglance.schemes.glance.evidence import evidence
+from airglance.schemes.glance.items import RIVALS, Items
 
 # A gallery keypoint stands for its nearest words, the softer the nearer they are to each other.
 _WORDS_A_KEYPOINT = 4
@@ -21,13 +22,12 @@ _WORD_SOFTNESS = 0.02
 # The chance that a query repeats a keypoint falls as 1 / (its rank + this).
 _RANK_OFFSET = 100
 # The short list: labels, and more photos of the first few. It grows when the embedding is lost.
-_SHORT_LABELS = 24
 _BLIND_LABELS = 200
 _BLIND_UNDER_STAGES = 4
 _CLOSE_LABELS = 4
 _CLOSE_PHOTOS = 8
-# One photo may speak for its label, at a discount: a label can hold very different photos.
-_LONE_PHOTO = 0.97
+# A cosine times this is about the log-likelihood of a photo.
+_SHARPNESS = 50
 _CHANCE_NATS = 12.0
 _COSINE_A_NAT = 0.004
 # The log odds by which the camera's first subject is likelier than its second.
@@ -37,8 +37,8 @@ _SECOND_SUBJECT_DOUBT = 0.7
 class GlanceMatcher:
     """Enrols photos under one kit."""
 
-    def __init__(self, model: Arrays) -> None:
-        self._codec = encoder.Codec(model)
+    def __init__(self, model: Arrays, photos_each: float = 0) -> None:
+        self._codec, self._photos_each = encoder.Codec(model), photos_each
 
     def enrol(self, description: Arrays) -> Record:
         """Keep the mean of the photo's looks and views, and the words of its keypoints."""
@@ -64,7 +64,15 @@ class GlanceMatcher:
 
     def searcher(self, gallery: Gallery) -> "GlanceSearcher":
         """Prepare to search `gallery`."""
-        return GlanceSearcher(self._codec, gallery)
+        return GlanceSearcher(self._codec, gallery, self._photos_each)
+
+    def probe_symbols(self, description: Arrays, count: int) -> Array:
+        """Send the photo as a camera would."""
+        return self._codec.symbols(self._codec.as_query(description), count)
+
+    def symbol_searcher(self, gallery: Gallery) -> AnalogSearcher:
+        """Prepare to search `gallery`."""
+        return AnalogSearcher(gallery, self._photos_each, self._codec.symbols)
 
 
 class _Metric(NamedTuple):
@@ -80,11 +88,10 @@ class _Metric(NamedTuple):
 class GlanceSearcher:
     """Scores receptions against the unquantised gallery."""
 
-    def __init__(self, codec: encoder.Codec, gallery: Gallery) -> None:
+    def __init__(self, codec: encoder.Codec, gallery: Gallery, photos_each: float) -> None:
         self._quantiser = codec.quantiser
         self._gallery = gallery
-        self._starts = gallery.starts
-        self._means = unit(np.add.reduceat(gallery.vectors, gallery.starts[:-1]))
+        self._items = Items(gallery, photos_each)
         self._metric = lru_cache(64)(self._find_metric)
         self._keypoints = lru_cache(4096)(self._read_keypoints)
 
@@ -100,45 +107,45 @@ class GlanceSearcher:
 
     def _rank(self, symbols: wire.Symbols, count: int, hidden: int | None) -> Ranking:
         by_photo, by_label = self._cosines(symbols.stages)
-        wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else _SHORT_LABELS
-        labels = _best(by_label, max(count, wanted) + 1)
-        labels = labels[labels != hidden][: max(count, wanted)]
+        wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else RIVALS
+        labels = self._items.best(by_label, max(count, wanted), hidden)
         cosines, nats = by_label[labels], np.zeros(len(labels))
         proven: dict[int, int] = {}
         if symbols.keypoints and len(labels):
             rows = [
-                self._best_rows(by_photo, label, _CLOSE_PHOTOS if place < _CLOSE_LABELS else 1)
+                self._items.photos_of(
+                    by_photo, label, _CLOSE_PHOTOS if place < _CLOSE_LABELS else 1
+                )
                 for place, label in enumerate(labels[:wanted])
             ]
             nats[:wanted], proven = self._prove(symbols.keypoints, rows)
         scores = cosines + _COSINE_A_NAT * nats
         order = np.argsort(-scores, kind="stable")
-        best = self._starts[labels]
-        if len(self._means) < len(by_photo):
-            for i in order[:count]:
-                best[i] = proven.get(i, self._best_rows(by_photo, labels[i], 1)[0])
-        near, stages = order[:_SHORT_LABELS], symbols.stages
+        best = self._items.best_photos(by_photo, labels[order[:count]])
+        for place, i in enumerate(order[:count][:wanted].tolist()):
+            best[place] = proven.get(i, best[place])
+        near, stages = order[:RIVALS], symbols.stages
         likeness = self._likeness(labels[near], stages)
         sureness = evidence(
             cosines[near], likeness, nats[order[0]], len(stages), len(symbols.keypoints)
         )
-        return Ranking(best[order[:count]], scores[order[:count]], sureness, symbols.size)
+        return Ranking(best, scores[order[:count]], sureness, symbols.size)
 
     def _cosines(self, stages: dict[int, int]) -> tuple[Array, Array]:
         """Compare in the directions that arrived, each weighted by how well it arrived."""
         metric = self._metric(tuple(stages))
         arrived = self._quantiser.decode(stages).astype(np.float32)
         query = metric.trust * arrived / np.sqrt(metric.query_weights @ arrived**2 + 1e-9)
-        by_photo = self._gallery.vectors @ query * metric.photo_scales
-        if len(self._means) == len(by_photo):
-            return by_photo, by_photo
-        lone = _LONE_PHOTO * np.maximum.reduceat(by_photo, self._starts[:-1])
-        return by_photo, np.maximum(self._means @ query * metric.mean_scales, lone)
+        items = self._items
+        by_photo = items.photos @ query * metric.photo_scales
+        return by_photo, items.by_label(
+            by_photo, lambda: items.means @ query * metric.mean_scales, _SHARPNESS
+        )
 
     def _likeness(self, labels: Array, stages: dict[int, int]) -> Array:
         """Return the first label's cosine with each of the rest, in the directions that arrived."""
         metric = self._metric(tuple(stages))
-        means = self._means[labels] * metric.mean_scales[labels, None]
+        means = self._items.means[labels] * metric.mean_scales[labels, None]
         likeness: Array = means[1:] @ (means[0] * metric.gallery_weights)
         return likeness
 
@@ -146,14 +153,9 @@ class GlanceSearcher:
         carried, trust = self._quantiser.metric(stages)
         scales = (
             1 / np.sqrt(np.einsum("nd,nd,d->n", vectors, vectors, carried * trust) + 1e-9)
-            for vectors in (self._gallery.vectors, self._means)
+            for vectors in (self._items.photos, self._items.means)
         )
         return _Metric(trust, trust / np.maximum(carried, 1e-6), trust * carried, *scales)
-
-    def _best_rows(self, by_photo: Array, label: int, count: int) -> Array:
-        start, end = self._starts[label], self._starts[label + 1]
-        rows: Array = start + np.argsort(-by_photo[start:end], kind="stable")[:count]
-        return rows
 
     def _read_keypoints(self, row: int) -> tuple[Array, Array, Array]:
         kept = self._gallery.detail(row)
@@ -177,9 +179,3 @@ class GlanceSearcher:
             by_label = np.maximum(by_label - np.partition(rivals, -2, axis=0)[-2], 0)
         nats = np.maximum(by_label.sum(axis=1) - _CHANCE_NATS, 0)
         return nats, {int(i): int(rows[i][best[i]]) for i in np.flatnonzero(nats)}
-
-
-def _best(values: Array, count: int) -> Array:
-    """Return the places of the `count` greatest values, greatest first."""
-    places = np.argpartition(-values, min(count, len(values)) - 1)[:count]
-    return places[np.argsort(-values[places], kind="stable")]

@@ -39,9 +39,19 @@ def shipped() -> Arrays:
 
 
 def scatter(prior: Arrays) -> Scatter:
-    """Rebuild the scatter of general photos."""
+    """Rebuild a scatter from what `compressed` gave."""
     within, between = (_expand(under(name, prior)) for name in ("within", "between"))
     return Scatter(prior["mean"], prior["scales"], within, between)
+
+
+def compressed(general: Scatter) -> dict[str, Array]:
+    """Return a scatter in a megabyte or two."""
+    return {
+        "mean": general.mean,
+        "scales": general.scales,
+        **prefixed("within", _compress(general.within, _WITHIN_RANK)),
+        **prefixed("between", _compress(general.between, _BETWEEN_RANK)),
+    }
 
 
 def fit(paths: Sequence[Path], backbone: Backbone, rng: Generator) -> dict[str, Array]:
@@ -58,10 +68,7 @@ def fit(paths: Sequence[Path], backbone: Backbone, rng: Generator) -> dict[str, 
     sift = np.concatenate([d["sift"][:_KEYPOINTS_A_PHOTO] for d in descriptions])
     return {
         "weights": np.array(backbone.weights_id),
-        "mean": general.mean,
-        "scales": general.scales,
-        **prefixed("within", _compress(general.within, _WITHIN_RANK)),
-        **prefixed("between", _compress(general.between, _BETWEEN_RANK)),
+        **compressed(general),
         "token_mean": tokens.mean(axis=0),
         "token_covariance": np.cov(tokens.T).astype(np.float16),
         "vocabulary": _vocabulary(root_sift(sift), rng),

@@ -8,8 +8,6 @@ from scipy.linalg import eigh
 
 from airglance.core.files import Array, Arrays
 
-_SHRINKAGE = 0.15
-
 
 @dataclass(frozen=True)
 class Scatter:
@@ -42,11 +40,11 @@ class Scatter:
         within = samples.T @ samples / max(len(samples) - len(items), 1)
         return cls(mean, scales, within, items.T @ items)
 
-    def whitening(self, dimensions: int) -> tuple[Array, Array]:
+    def whitening(self, dimensions: int, shrinkage: float) -> tuple[Array, Array]:
         """Return the projection that best tells items apart, and its directions' variances."""
         size = len(self.mean)
-        floor = _SHRINKAGE * self.within.diagonal().mean() + 1e-9
-        noise = (1 - _SHRINKAGE) * self.within + floor * np.eye(size, dtype=np.float32)
+        floor = shrinkage * self.within.diagonal().mean() + 1e-9
+        noise = (1 - shrinkage) * self.within + floor * np.eye(size, dtype=np.float32)
         kept = (size - min(dimensions, size), size - 1)
         variances, directions = eigh(self.between + self.within, noise, subset_by_index=kept)
         projection = self.scales[:, None] * directions[:, ::-1]

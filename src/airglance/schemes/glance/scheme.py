@@ -12,6 +12,7 @@ from airglance.core.errors import GalleryError
 from airglance.core.files import Array, Arrays
 from airglance.core.photos import Pixels
 from airglance.core.settings import Settings
+from airglance.core.symbols import DEFAULT_SYMBOLS
 from airglance.features.backbone import Backbone
 from airglance.features.subject import fit_likeness
 from airglance.schemes.contract import Matcher
@@ -28,10 +29,12 @@ _PRIOR_LABELS = 25
 _PRIOR_MEAN_LABELS = 4
 # Eigenvalues overstate the directions that happen to part the fitted items, so they are flattened.
 _FLATTENING = 0.65
+# How far the scatter within items is evened out. A network has learnt its identities' by heart.
+_SHRINKAGE, _IDENTITY_SHRINKAGE = 0.15, 0.35
 
 
-class GlanceSettings(Settings):
-    """What `glance:key=value` may set."""
+class EmbeddingSettings(Settings):
+    """What every scheme on `glance`'s embedding may set."""
 
     views: int = Field(6, ge=0, le=48)
     """Simulated views of each gallery photo. They are most of the time that indexing takes."""
@@ -39,11 +42,20 @@ class GlanceSettings(Settings):
     """Directions of the embedding."""
 
 
+class GlanceSettings(EmbeddingSettings):
+    """What `glance:key=value` may set."""
+
+    analog: bool = True
+    """Whether it sends channel symbols as well as bytes."""
+    kin: bool = True
+    """Whether, in a study that hides the labels of identities, a photo's neighbours stand in."""
+
+
 class Glance:
     """The scheme."""
 
     progressive = True
-    settings_kind: type[GlanceSettings] = GlanceSettings
+    settings_kind: type[EmbeddingSettings] = GlanceSettings
     describe_vector = staticmethod(describe_vector)
     sizes: tuple[int, ...] = (1, 2, 4, 7, 10, 16, 28, wire.STAGES, 80, 144, 240, wire.LONGEST_BYTES)
 
@@ -51,6 +63,7 @@ class Glance:
         self.settings = self.settings_kind.parse(options)
         self.options = self.settings.spell()
         self.backbone = backbone()
+        self.symbols = DEFAULT_SYMBOLS if getattr(self.settings, "analog", False) else 0
 
     @cached_property
     def measures(self) -> str:
@@ -70,34 +83,42 @@ class Glance:
     ) -> Arrays:
         """Learn what does not matter, and what the gallery's kind of thing looks like."""
         general = prior.shipped()
-        likeness = np.zeros(0, np.float32)
-        if not self.backbone or str(general["weights"]) != self._network.weights_id:
+        likeness, photos_each = np.zeros(0, np.float32), 0.0
+        if self.backbone and self._network.knows_identities:
+            identities = self._network.identities()
+            scatter, photos_each = prior.scatter(identities), float(identities["photos_each"])
+            if count >= FEWEST_LABELS:
+                scatter = _adapted(scatter, descriptions, labels)
+        elif not self.backbone or str(general["weights"]) != self._network.weights_id:
             if count < FEWEST_LABELS:
                 raise GalleryError(
                     f"this backbone has no prior, so it needs {FEWEST_LABELS} labels or more and "
                     f"got {count}: add photos, or use the default backbone"
                 )
             scatter = Scatter.measure(descriptions, labels)
+            photos_each = 0 if self.backbone else len(labels) / len(set(labels))
         else:
             scatter = prior.scatter(general)
             if count >= FEWEST_LABELS:
                 scatter = _adapted(scatter, descriptions, labels)
                 tokens = np.concatenate([d["tokens"] for d in descriptions], dtype=np.float32)
                 likeness = fit_likeness(tokens, general["token_mean"], general["token_covariance"])
-        projection, variances = scatter.whitening(self.settings.dimensions)
+        shrinkage = _IDENTITY_SHRINKAGE if photos_each else _SHRINKAGE
+        projection, variances = scatter.whitening(self.settings.dimensions, shrinkage)
         variances = variances**_FLATTENING
         return {
             "version": np.array(wire.VERSION),
             "mean": scatter.mean,
             "projection": projection,
             "likeness": likeness,
+            "photos_each": np.array(photos_each),
             "vocabulary": general["vocabulary"],
             **quantiser.design(variances / variances.sum(), rng),
         }
 
     def matcher(self, model: Arrays) -> Matcher:
         """Return the matcher of a fitted model."""
-        return GlanceMatcher(model)
+        return GlanceMatcher(model, float(model["photos_each"]) * getattr(self.settings, "kin", 0))
 
 
 def _adapted(general: Scatter, descriptions: Sequence[Arrays], labels: Sequence[int]) -> Scatter:

@@ -39,6 +39,8 @@ class DataSet:
     """Whether average precision is Oxford's area under the curve, and not the usual mean."""
     copies: frozenset[Item] = frozenset()
     """Gallery photos that are also queries, which nothing may be fitted on."""
+    was_split: bool = False
+    """Whether the user gave one lot of photos, which was split at random."""
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
@@ -71,11 +73,12 @@ class DataSet:
         """Mark the gallery rows that are right for a query, and those to ignore."""
         if query.right is not None:
             return np.isin(self._stems, list(query.right)), np.isin(self._stems, list(query.junk))
-        same = self.labels == query.label
-        junk = same & (
-            self._cameras == query.camera if self.cross_camera and query.camera else False
-        )
-        return same & ~junk, junk
+        right, junk = np.zeros((2, len(self.gallery)), bool)
+        same = slice(*(self.labels.searchsorted(query.label, side) for side in ("left", "right")))
+        if self.cross_camera and query.camera:
+            junk[same] = self._cameras[same] == query.camera
+        right[same] = ~junk[same]
+        return right, junk
 
     def answerable(self) -> "DataSet":
         """Leave out the queries that have no right answer, and say so."""

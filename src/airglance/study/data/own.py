@@ -137,6 +137,9 @@ def _split(name: str, items: Sequence[Item], seed: int) -> DataSet:
         by_label[ordered[number].label].append(ordered[number])
     queries = [item for own in by_label.values() for item in own[1::2]]
     if not queries:
-        raise GalleryError(f"no label of {name} has two photos, so there is nothing to ask about")
+        raise GalleryError(
+            f"no label of {name} has two photos, so there is nothing to ask about or learn"
+        )
     gallery = [item for own in by_label.values() for item in own[::2]]
-    return DataSet(name, gallery, queries, notes=("Each label's photos were split at random.",))
+    note = "Each label's photos were split at random."
+    return DataSet(name, gallery, queries, was_split=True, notes=(note,))

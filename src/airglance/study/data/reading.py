@@ -1,7 +1,7 @@
 """Opening any data set by its path."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,25 +31,50 @@ def read(path: Path, seed: int = 0, cross_camera: bool | None = None) -> DataSet
     return data if cross_camera is None else replace(data, cross_camera=cross_camera)
 
 
+def to_train_on(path: Path) -> list[Item]:
+    """Read a set's `train`, or else its gallery; or all of one labelled folder or list."""
+    data = read(path)
+    items = [*(data.train or data.gallery), *(data.queries if data.was_split else ())]
+    if not (items := readable(items)):
+        raise GalleryError(f"{data.name} has no photo that can be trained on")
+    return items
+
+
+def readable(items: Sequence[Item]) -> list[Item]:
+    """Leave out broken photos, and name them."""
+    return _sound(items, _problem)[0]
+
+
+def _problem(item: Item) -> str:
+    try:
+        photos.load(item.source, item.box)
+    except PhotoError as error:
+        return str(error)
+    return ""
+
+
+def _sound(items: Sequence[Item], problem: Callable[[Item], str]) -> tuple[list[Item], list[str]]:
+    """Return the items that can be read, and a note on each of the others."""
+    if not items or not isinstance(items[0].source, Path):
+        return list(items), []
+    problems = list(in_parallel(problem, items))
+    for text in filter(None, problems):
+        log.warning("skipped %s", text)
+    kept = [item for item, text in zip(items, problems, strict=True) if not text]
+    return kept, [f"Skipped {text}." for text in problems if text]
+
+
 def cleaned(data: DataSet, cache: Cache) -> DataSet:
     """Leave out broken photos, and any copy of a query from what is fitted on."""
 
     def problem(item: Item) -> str:
-        def check() -> bytes:
-            photos.load(item.source, item.box)
-            return b""
-
-        try:
-            return cache.data(("opens", cache.digest(item)), check).decode()
-        except PhotoError as error:
-            return str(error)
+        opens = cache.data(("opens", cache.digest(item)), lambda: bytes([not _problem(item)]))
+        return "" if opens[0] else _problem(item)
 
     def sound(items: Sequence[Item]) -> list[Item]:
-        problems = [""] * len(items) if data.has_vectors else list(in_parallel(problem, items))
-        for text in filter(None, problems):
-            notes.append(f"Skipped {text}.")
-            log.warning("skipped %s", text)
-        return [item for item, text in zip(items, problems, strict=True) if not text]
+        kept, skipped = _sound(items, problem)
+        notes.extend(skipped)
+        return kept
 
     notes = list(data.notes)
     if not data.gallery:

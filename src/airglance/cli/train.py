@@ -1,0 +1,53 @@
+"""`airglance train`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from airglance.cli import options
+from airglance.cli.output import progress_bars, say
+
+
+def run(
+    spec: Annotated[
+        str,
+        typer.Argument(
+            metavar="WHAT", help="backbone, digital, jscc-ae or jscc-fc, with any :key=value,..."
+        ),
+    ],
+    dataset: Annotated[Path, typer.Argument(help="A labelled folder, or a set as for compare.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")],
+    backbone: Annotated[
+        Path | None,
+        typer.Option(help="What gives the frozen features, or what a network= starts from."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the weights, batches and noise.")] = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output, and another job's checkpoint.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train a backbone or a learned scheme. If it is stopped, run it again to carry on."""
+    from airglance.study.learning import train
+
+    with progress_bars() as progress:
+        made = train(
+            spec,
+            dataset,
+            output,
+            backbone=backbone,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    name = made.spec.partition(":")[0]
+    use = f"--backbone {output}" if name == "backbone" else f"--scheme {name}:model={output}"
+    say(
+        as_json,
+        asdict(made),
+        f"{output}: trained on {made.examples} examples of {made.identities} identities",
+        *(f"  {name}: loss {own[0]:.3f} to {own[-1]:.3f}" for name, own in made.losses.items()),
+        f"Use it with {use}",
+    )

@@ -1,0 +1,70 @@
+"""`glance` over channel symbols: each photo is scored by how well it explains what arrived."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from airglance.core.files import Array
+from airglance.core.symbols import DEFAULT_SYMBOLS, NoisySymbols
+from airglance.features.pooling import unit
+from airglance.schemes.contract import Gallery, Ranking
+from airglance.schemes.glance.evidence import symbol_evidence
+from airglance.schemes.glance.items import RIVALS, Items
+
+# A true match's cosine strays by this much with no noise. Its log-likelihood goes as the cosine
+# over the whole variance.
+_STRAYING, _SHARPNESS = 0.15, 1.1
+
+
+class AnalogSearcher:
+    """`modulate` gives the symbols that some vectors would be sent as, up to a scale.
+
+    Under white noise the likelihood of a photo rises with the correlation of its symbols with those
+    heard: its real part where the gain is known, and its magnitude where it is not.
+    """
+
+    def __init__(
+        self, gallery: Gallery, photos_each: float, modulate: Callable[[Array, int], Array]
+    ) -> None:
+        self._items, self._modulate = Items(gallery, photos_each), modulate
+        self._expected = lru_cache(4)(self._find_expected)
+
+    def rank(self, reception: NoisySymbols, count: int, hidden: int | None = None) -> Ranking:
+        """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
+        items, energy, length = self._items, reception.energy, len(reception.symbols)
+        photos, means = self._expected(length)
+        weights = 1 / reception.variances
+        heard = reception.symbols * weights * np.exp(-1j * np.angle(reception.gain or 1))
+        # So scaled, a correlation estimates the cosine of the sent symbols, give or take `error`.
+        heard = (heard / np.sqrt(max(energy, 1e-6) * weights.mean())).astype(np.complex64)
+        error = (2 * max(energy, 1e-6)) ** -0.5
+
+        def cosines(expected: Array) -> Array:
+            if reception.gain is None:
+                return np.asarray(abs(expected @ heard.conj()))
+            return np.asarray(expected.view(np.float32) @ heard.view(np.float32))
+
+        by_photo = cosines(photos)
+        sharpness = _SHARPNESS / (error**2 + _STRAYING**2)
+        by_label = items.by_label(by_photo, lambda: cosines(means), sharpness)
+        labels = items.best(by_label, max(count, RIVALS), hidden)
+        near = means[labels[:RIVALS]]
+        likeness = (near[1:] @ near[0].conj()).real
+        whole, blind = items.photos.shape[1] / 2, reception.gain is None
+        share = min(length / whole, 1)
+        sureness = symbol_evidence(
+            by_label[labels[:RIVALS]], likeness, error, share, len(means), blind
+        )
+        # Strangers score in a short message as in a usual one at the same SNR.
+        labels, size = (
+            labels[:count],
+            (energy * max(min(DEFAULT_SYMBOLS, whole) / length, 1)) ** 0.5,
+        )
+        return Ranking(items.best_photos(by_photo, labels), by_label[labels], sureness, size)
+
+    def _find_expected(self, count: int) -> tuple[Array, Array]:
+        photos = unit(self._modulate(self._items.photos, count))
+        if self._items.means is self._items.photos:
+            return photos, photos
+        return photos, unit(self._modulate(self._items.means, count))

@@ -1,0 +1,1 @@
+"""The learned schemes of the wireless retrieval paper, run from plain arrays."""

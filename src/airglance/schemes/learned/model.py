@@ -1,0 +1,63 @@
+"""The file that `airglance train` writes for a scheme, version 1. docs/formats.md describes it."""
+
+import hashlib
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from airglance.core.errors import FormatError
+from airglance.core.files import Arrays, existing_file, pack, prefixed, under, unpack
+from airglance.core.kit import MAX_KIT_BYTES
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained scheme."""
+
+    scheme: str
+    options: str
+    code: Arrays
+    backbone: bytes
+    """The graph that its features come from; empty if it was trained on feature arrays."""
+    losses: Arrays
+    """Each stage's mean loss in each epoch."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Model":
+        """Read a model file."""
+        file = existing_file(path.expanduser(), "model")
+        try:
+            arrays = unpack(file.read_bytes() if file.stat().st_size <= MAX_KIT_BYTES else b"")
+            version = int(arrays["airglance_model"])
+        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
+            raise FormatError(
+                f"{path} is not a scheme that `airglance train` wrote, or is cut or damaged"
+            ) from None
+        if version != VERSION:
+            raise FormatError(f"{path} is a version {version} model: it needs a newer Airglance")
+        scheme, options = str(arrays["scheme"]), str(arrays["options"])
+        backbone = arrays["backbone"].tobytes()
+        return cls(scheme, options, under("code", arrays), backbone, under("losses", arrays))
+
+    def file(self) -> bytes:
+        """Return the file's bytes."""
+        return pack(
+            {
+                "airglance_model": np.array(VERSION),
+                "scheme": np.array(self.scheme),
+                "options": np.array(self.options),
+                "backbone": np.frombuffer(self.backbone, np.uint8),
+                **prefixed("code", self.code),
+                **prefixed("losses", self.losses),
+            }
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A short checksum."""
+        return hashlib.sha256(self.file()).hexdigest()[:16]

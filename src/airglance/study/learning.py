@@ -1,0 +1,111 @@
+"""`train`: teach a backbone or a learned scheme the identities of a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from airglance.core.errors import SettingsError
+from airglance.core.files import Array, PathLike, existing_file, refuse_existing, written_whole
+from airglance.core.settings import split_spec
+from airglance.core.work import Progress, silent
+from airglance.features.backbone import read_backbone
+from airglance.schemes.learned import settings as kinds
+from airglance.study.data import reading
+from airglance.study.data.dataset import Item
+from airglance.study.frozen import features_of
+
+KINDS: dict[str, type[kinds.TrainingSettings]] = {
+    "backbone": kinds.BackboneSettings,
+    "digital": kinds.DigitalSettings,
+    "jscc-ae": kinds.AutoencoderSettings,
+    "jscc-fc": kinds.JsccSettings,
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a training run made."""
+
+    path: str
+    spec: str
+    examples: int
+    identities: int
+    losses: dict[str, list[float]]
+    """Each stage's mean loss in each epoch."""
+
+
+def train(
+    spec: str,
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    backbone: PathLike | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Trained:
+    """Train what `spec` spells, and write its file. If this is stopped, the same call carries on.
+
+    `backbone` gives frozen features, or is what a `network` starts from.
+    """
+    name, options = split_spec(spec, "thing to train", KINDS)
+    settings, output = KINDS[name].parse(options), Path(output)
+    if getattr(settings, "model", None):
+        raise SettingsError("model= is for using what was trained: name the file to write with -o")
+    if not overwrite or output.is_dir():
+        refuse_existing(output)
+    items = reading.to_train_on(Path(dataset))
+    if settings.network:
+        graph = start_of(backbone)
+    else:
+        graph = read_backbone(backbone) if isinstance(items[0].source, Path) else b""
+    examples = examples_of(items, settings, graph, progress)
+    losses = run(name, settings, items, examples, graph, output, seed, progress, afresh=overwrite)
+    labels = {item.label for item in items}
+    return Trained(str(output), f"{name}:{settings.spell()}", len(items), len(labels), losses)
+
+
+def start_of(backbone: PathLike | None) -> bytes:
+    """Return the file that a network starts from, if one is given."""
+    return existing_file(backbone, "backbone").read_bytes() if backbone else b""
+
+
+def examples_of(
+    items: Sequence[Item], settings: kinds.TrainingSettings, graph: bytes, progress: Progress
+) -> Array | list[Path]:
+    """Return frozen features; or the photos, if a network learns."""
+    import airglance.training  # noqa: F401 (A missing extra is named before the slow work.)
+
+    if not settings.network:
+        return features_of(items, graph, progress)
+    if not (paths := [item.source for item in items if isinstance(item.source, Path)]):
+        raise SettingsError("a network learns from photos, and the data set holds only vectors")
+    return paths
+
+
+def run(
+    name: str,
+    settings: kinds.TrainingSettings,
+    items: Sequence[Item],
+    examples: Array | list[Path],
+    graph: bytes,
+    output: Path,
+    seed: int,
+    progress: Progress,
+    *,
+    afresh: bool = False,
+) -> dict[str, list[float]]:
+    """Train into `output`, by way of a checkpoint beside it. Return the losses."""
+    from airglance.training.job import Job
+
+    checkpoint, labels = Path(f"{output}.checkpoint"), [item.label for item in items]
+    job = Job(examples, labels, graph, checkpoint, seed, progress, afresh)
+    if isinstance(settings, kinds.DigitalSettings | kinds.JsccSettings):
+        model = job.train_scheme(name, settings)
+        file, losses = model.file(), {stage: own.tolist() for stage, own in model.losses.items()}
+    else:
+        file, losses = job.train_backbone(settings)
+    with written_whole(output, overwrite=True) as scratch:
+        scratch.write_bytes(file)
+    checkpoint.unlink()
+    return losses
