@@ -44,6 +44,14 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
     assert len(commands) > 4
 
 
+def test_the_example_of_the_page_on_symbols_runs(index, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    index.export_kit("site.kit")
+    poster(3).save("query.jpg")
+    exec(*re.findall(r"```python\n(.*?)```", (ROOT / "docs/symbols.md").read_text(), re.S))
+    assert capsys.readouterr().out.startswith("p3\n")
+
+
 def test_the_examples_of_the_page_on_links_run(capsys):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/links.md").read_text(), re.S):
         exec(example)
