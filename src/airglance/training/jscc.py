@@ -29,7 +29,11 @@ _FROZEN = {
     "awgn": {"T2": Plan(30, 256, 1e-2, decay=0.3), "T3": Plan(10, 256, 3e-3, decay=0.5), "FC": _FC},
     "fading": {"T2": Plan(60, 256, 1e-2), "T3": Plan(15, 256, 2e-3), "FC": _FC},
 }
-_END_TO_END = {"T3": Plan(10, 32, 1e-3), "FC": Plan(16, 32, 1e-3)}
+_END_TO_END = {
+    "T2": Plan(150, 256, 1e-2, decay=0.3),
+    "T3": Plan(10, 32, 1e-3),
+    "FC": Plan(16, 32, 1e-3),
+}
 _NETWORK_SLOWER = 0.2
 
 
