@@ -1,10 +1,7 @@
 """A torch encoder and decoder of your own, trained through a channel and compared with no export.
 
-export FEATURES=features.npz
-airglance compare $FEATURES --module examples/own_pair.py --scheme mine --scheme glance --link awgn
+airglance compare features.npz --module examples/own_pair.py --scheme mine --link awgn
 """
-
-import os
 
 import numpy as np
 import torch
@@ -14,7 +11,7 @@ from airglance.training.channels import Awgn
 from airglance.training.pairs import register_pair
 
 torch.manual_seed(0)
-features = nn.functional.normalize(torch.tensor(np.load(os.environ["FEATURES"])["train"]).float())
+features = nn.functional.normalize(torch.tensor(np.load("features.npz")["train"]).float())
 encoder, decoder = nn.Linear(features.shape[1], 128), nn.Linear(128, features.shape[1])
 
 system = nn.Sequential(encoder, Awgn(snr_db=0), decoder)

@@ -101,6 +101,7 @@ def test_bad_symbols_are_refused_and_none_are_no_match(index):
         (good * np.nan, "finite"),
         (NoisySymbols(good, -1, 1), "0 or more"),
         (NoisySymbols(good, np.ones(3), 1), "for each symbol"),
+        (NoisySymbols(good, 1, good), "one number"),
     ):
         with pytest.raises(MessageError, match=cause):
             index.search(heard)

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from support import TINY, poster, posters, retaken, sample
 
 from airglance import Camera, Index
-from airglance.core.errors import FormatError
+from airglance.core.errors import FormatError, SettingsError
 from airglance.features.backbone import Backbone, normalised
 from airglance.features.frames import square
 from airglance.schemes import registry
@@ -74,6 +74,12 @@ def test_frozen_features_give_what_the_photos_give(trained, photos, tmp_path):
     [of_photos] = compare(plan, tmp_path / "a").rows
     [of_features] = compare(plan.changed(dataset=tmp_path / "f.npz"), tmp_path / "b").rows
     assert of_features["map"] == pytest.approx(of_photos["map"], abs=1e-3)
+    train("digital:rate_weight=0.01", tmp_path / "f.npz", tmp_path / "m")
+    Index.build(photos, tmp_path / "i", f"digital:model={tmp_path}/m", backbone=trained)
+    with pytest.raises(SettingsError, match="another backbone's features"):
+        Index.build(
+            photos, tmp_path / "j", f"digital:model={tmp_path}/m", backbone=TINY["backbone"]
+        )
 
 
 def test_end_to_end_training_moves_the_network_on_from_step_one(trained, photos, tmp_path):

@@ -5,19 +5,22 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from support import identities
 
 from airglance.core.errors import ExistsError, SettingsError, TrainingError
+from airglance.core.work import silent
 from airglance.schemes.learned.model import Model
 from airglance.study.learning import train
 from airglance.training import jscc, loop
+from airglance.training.checkpoint import Checkpoint
 
 SPEC = "jscc-ae:symbols=8,epochs=2"
 
 
 def stopping_at(stage, step):
     def progress(task, done, total):
-        if (task, done) == (stage, step):
+        if (task, done) == (f"{stage} steps", step):
             raise KeyboardInterrupt
 
     return progress
@@ -34,9 +37,26 @@ def test_a_resumed_run_writes_the_same_file(people, tmp_path, monkeypatch, stage
         train(spec, people, tmp_path / "cut", progress=stopping_at(stage, step))
     assert not (tmp_path / "cut").exists()
     train(spec, people, tmp_path / "cut", progress=lambda *now: steps.append(now[:2]))
-    assert steps[0] == (stage, {"quick": 2, "paper": 21}[preset])
+    assert steps[0] == (f"{stage} steps", {"quick": 2, "paper": 21}[preset])
     assert (tmp_path / "cut").read_bytes() == (tmp_path / "whole").read_bytes()
     assert not (tmp_path / "cut.checkpoint").exists()
+
+
+def test_a_convolution_resumes_with_its_own_moments(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_SAVES", 0)
+
+    def weights(name, progress):
+        torch.manual_seed(0)
+        layer = torch.nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
+        pictures = torch.randn(8, 3, 5, 5)
+        loss = lambda rows, _: layer(pictures[rows]).square().mean()  # noqa: E731
+        stage = loop.Stage("T1", loop.Plan(3, 4, 0.01), {layer: 1}, loss)
+        loop.Trainer(Checkpoint(tmp_path / name, "job"), 0, progress).run([stage], 8)
+        return layer.weight
+
+    with pytest.raises(KeyboardInterrupt):
+        weights("cut", stopping_at("T1", 3))
+    assert torch.equal(weights("cut", silent), weights("whole", silent))
 
 
 def test_nothing_is_replaced_unasked(people, tmp_path):
@@ -66,9 +86,11 @@ def test_a_diverging_loss_is_named_and_the_last_good_checkpoint_resumes(
     tasks = set()
     slower = f"{SPEC},learning_rate=1e-4"
     train(slower, people, tmp_path / "m", progress=lambda task, *_: tasks.add(task))
-    assert tasks == {"T3"}
+    assert tasks == {"T3 steps"}
     with pytest.raises(TrainingError, match=r"diverged.*learning_rate"):
         train("digital:preset=paper,learning_rate=1e4", people, tmp_path / "n")
+    with pytest.raises(TrainingError, match="diverged"):
+        train("jscc-fc:learning_rate=5", people, tmp_path / "o")
     assert not (tmp_path / "n").exists()
 
 

@@ -144,6 +144,8 @@ def test_a_study_trains_for_each_link_and_keeps_its_models(people, tmp_path):
     assert (tmp_path / "figures" / "loss-epochs.pdf").exists()
     with pytest.raises(SettingsError, match="needs the link"):
         compare(Study(dataset=people, schemes="jscc-ae", links="lorawan"), tmp_path / "x")
+    with pytest.raises(SettingsError, match="sends 99 symbols"):
+        compare(Study(dataset=people, schemes="jscc-ae:symbols=99", links="awgn"), tmp_path / "x")
 
 
 def test_trained_schemes_run_through_every_command_without_torch(photos, tmp_path):
@@ -173,6 +175,12 @@ def test_trained_schemes_run_through_every_command_without_torch(photos, tmp_pat
     for message, cause in ((camera.encode_symbols(poster(9))[:9], "not 16"), (b"ab", "not bytes")):
         with pytest.raises(MessageError, match=cause):
             index.search(message)
+    for backbone, cause in (
+        (tmp_path / "digital", "no backbone"),
+        (photos / "p2/0.png", "its own"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            index.refit(f"digital:model={tmp_path / 'digital'}", backbone=backbone)
     first = index.refit(f"digital:model={tmp_path / 'digital'}")
     assert index.refit(f"digital:model={tmp_path / 'digital'}") != first
 
@@ -195,7 +203,8 @@ def test_a_wrong_model_is_named(people, photos, tmp_path):
 
 
 def test_a_researchers_pair_joins_a_study(people, photos, tmp_path, monkeypatch):
-    monkeypatch.setenv("FEATURES", str(people))
+    monkeypatch.chdir(tmp_path)
+    Path("features.npz").write_bytes(people.read_bytes())
     plan = Study(dataset=people, schemes="mine", modules=EXAMPLES / "own_pair.py", links="awgn")
     low, high = compare(plan.changed(snr_db="-15,15"), tmp_path / "a").rows
     assert low["top1"] + 0.2 < high["top1"]

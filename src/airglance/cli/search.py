@@ -92,7 +92,10 @@ def run(
 
         def shoot(photo: Path) -> "bytes | Array":
             if analog:
-                return camera.encode_symbols(photo, symbols or way.symbols, edges)
+                count = symbols or way.symbols or camera.symbols
+                if count < camera.symbols and not camera.sends_bytes:
+                    raise SettingsError(f"the kit sends {camera.symbols} symbols, and not {count}")
+                return camera.encode_symbols(photo, count, edges)
             return camera.encode(photo, way.size(max_bytes), edges)
 
         for_each_photo(photos or [], lambda photo: ask(shoot(photo), camera.kit_id, photo))

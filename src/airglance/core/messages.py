@@ -109,7 +109,8 @@ def as_bytes(message: object) -> bytes:
     if not isinstance(message, bytes | bytearray | memoryview):
         raise MessageError(
             f"a message is bytes, not {type(message).__name__}: "
-            "encode a photo with Camera.encode, or read hex with bytes.fromhex"
+            "encode a photo with Camera.encode, or read hex with bytes.fromhex; "
+            "symbols are searched as a complex NumPy array, or as a delivery's reception"
         )
     if len(message) > MAX_MESSAGE_BYTES:
         raise MessageError(f"a message is {MAX_MESSAGE_BYTES} bytes at most, not {len(message)}")

@@ -3,6 +3,7 @@
 import base64
 import math
 import os
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,10 @@ def read_backbone(source: PathLike | None) -> bytes:
         path /= WEIGHTS_FILE
     if not path.is_file():
         raise MissingError(f"no backbone at {path}")
+    if zipfile.is_zipfile(path):
+        raise FormatError(
+            f"{path} is no backbone: give a trained scheme as --scheme NAME:model=FILE"
+        )
     return dinov2.assemble(path) if path.suffix == ".safetensors" else path.read_bytes()
 
 

@@ -17,7 +17,6 @@ from airglance.core.messages import Reception
 from airglance.core.photos import Photo
 from airglance.core.symbols import NoisySymbols
 from airglance.core.work import Progress, silent
-from airglance.features.backbone import read_backbone
 from airglance.index import calibration, kits, sources, trials
 from airglance.index.answers import Answer
 from airglance.index.calibration import Calibration, Judge
@@ -92,7 +91,7 @@ class Index:
         if not overwrite or path.is_dir():
             refuse_existing(path)
         found, others = sources.find(photos)
-        recipe = Recipe.to_fit(scheme, lambda: read_backbone(backbone))
+        recipe = Recipe.to_fit(scheme, backbone)
         job = f"{sources.as_text(str(Path(photos).resolve()))} {recipe.key}"
         with draft(path, job) as store:
             summary = take_in(store, found, others, progress)
@@ -203,9 +202,7 @@ class Index:
         The scheme and the backbone are the newest kit's unless they are given.
         """
         newest = self._live(None)[-1]
-        graph = b"" if backbone else newest.kit.backbone
-        spec = scheme or newest.recipe.spec
-        recipe = Recipe.to_fit(spec, lambda: graph or read_backbone(backbone))
+        recipe = Recipe.to_fit(scheme or newest.recipe.spec, backbone, newest.kit.backbone)
         unfinished = self._store.column(
             "SELECT number FROM kits EXCEPT SELECT kit FROM calibrations"
         )

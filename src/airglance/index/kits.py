@@ -1,19 +1,20 @@
 """The kits of an index: fitting one, and enrolling the gallery under each."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from airglance.core import photos
-from airglance.core.errors import GalleryError
-from airglance.core.files import Arrays, pack, unpack
+from airglance.core.errors import GalleryError, SettingsError
+from airglance.core.files import Arrays, PathLike, pack, unpack
 from airglance.core.kit import Kit, kit_file
 from airglance.core.work import Progress, batches, counted, in_parallel
+from airglance.features.backbone import read_backbone
 from airglance.index.probes import Probe
 from airglance.index.rehearsal import rehearse
 from airglance.index.store import Store
@@ -33,10 +34,16 @@ class Recipe:
     scheme: Scheme
 
     @classmethod
-    def to_fit(cls, spec: str, backbone: Callable[[], bytes]) -> Self:
-        """Read a scheme's spelling, and refuse at once a scheme that could not be fitted."""
-        name, scheme = registry.scheme(spec, backbone)
+    def to_fit(cls, spec: str, backbone: PathLike | None, usual: bytes = b"") -> Self:
+        """Read a scheme's spelling, and refuse at once a scheme that could not be fitted.
+
+        With no `backbone`, it gets the `usual` graph, or else the default one.
+        """
+        graph = cache(lambda: usual if usual and not backbone else read_backbone(backbone))
+        name, scheme = registry.scheme(spec, graph)
         getattr(scheme, "check", lambda: None)()
+        if backbone and scheme.backbone and scheme.backbone != graph():
+            raise SettingsError(f"the model of {name} holds its own backbone: give no other")
         return cls(name, scheme)
 
     @property

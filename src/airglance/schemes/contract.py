@@ -151,7 +151,8 @@ class Scheme(Protocol):
     Before an index fits a scheme that has `check()`, it calls that, which may refuse.
 
     A scheme that sends channel symbols has `symbols`, their usual number. Its encoder is then a
-    `SymbolEncoder` and its matcher a `SymbolMatcher`. If it sends no bytes, it has no `sizes`.
+    `SymbolEncoder` and its matcher a `SymbolMatcher`. If it sends no bytes, it has no `sizes`, and
+    if it cannot send fewer than some number, that is its `least_symbols`.
     """
 
     progressive: bool

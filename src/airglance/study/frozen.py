@@ -1,5 +1,6 @@
 """Frozen features: a backbone's plain embedding of each photo of a data set."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,9 +39,10 @@ def embed(
     data = reading.read(Path(dataset))
     if data.has_vectors or any(query.right is not None for query in data.queries):
         raise SettingsError(f"{data.name} is not a set of labelled photos")
-    arrays, counts = {}, {}
+    counts = {}
     with written_whole(Path(output), overwrite=overwrite) as scratch:
         graph = read_backbone(backbone)
+        arrays = {"made_by": np.array(hashlib.sha256(graph).hexdigest())}
         for part, given in {
             "train": data.train,
             "gallery": data.gallery,

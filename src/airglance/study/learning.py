@@ -1,7 +1,7 @@
 """`train`: teach a backbone or a learned scheme the identities of a data set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from airglance.core.errors import SettingsError
@@ -11,7 +11,7 @@ from airglance.core.work import Progress, silent
 from airglance.features.backbone import read_backbone
 from airglance.schemes.learned import settings as kinds
 from airglance.study.data import reading
-from airglance.study.data.dataset import Item
+from airglance.study.data.dataset import DataSet, Item
 from airglance.study.frozen import features_of
 
 KINDS: dict[str, type[kinds.TrainingSettings]] = {
@@ -54,13 +54,16 @@ def train(
         raise SettingsError("model= is for using what was trained: name the file to write with -o")
     if not overwrite or output.is_dir():
         refuse_existing(output)
-    items = reading.to_train_on(Path(dataset))
+    data = reading.to_train_on(Path(dataset))
+    items = data.train
+    if backbone and data.has_vectors:
+        raise SettingsError(f"{data.name} holds features already, so it takes no backbone")
     if settings.network:
         graph = start_of(backbone)
     else:
-        graph = read_backbone(backbone) if isinstance(items[0].source, Path) else b""
+        graph = b"" if data.has_vectors else read_backbone(backbone)
     examples = examples_of(items, settings, graph, progress)
-    losses = run(name, settings, items, examples, graph, output, seed, progress, afresh=overwrite)
+    losses = run(name, settings, data, examples, graph, output, seed, progress, afresh=overwrite)
     labels = {item.label for item in items}
     return Trained(str(output), f"{name}:{settings.spell()}", len(items), len(labels), losses)
 
@@ -86,7 +89,7 @@ def examples_of(
 def run(
     name: str,
     settings: kinds.TrainingSettings,
-    items: Sequence[Item],
+    data: DataSet,
     examples: Array | list[Path],
     graph: bytes,
     output: Path,
@@ -98,10 +101,10 @@ def run(
     """Train into `output`, by way of a checkpoint beside it. Return the losses."""
     from airglance.training.job import Job
 
-    checkpoint, labels = Path(f"{output}.checkpoint"), [item.label for item in items]
+    checkpoint, labels = Path(f"{output}.checkpoint"), [item.label for item in data.train]
     job = Job(examples, labels, graph, checkpoint, seed, progress, afresh)
     if isinstance(settings, kinds.DigitalSettings | kinds.JsccSettings):
-        model = job.train_scheme(name, settings)
+        model = replace(job.train_scheme(name, settings), made_for=data.made_by)
         file, losses = model.file(), {stage: own.tolist() for stage, own in model.losses.items()}
     else:
         file, losses = job.train_backbone(settings)

@@ -78,6 +78,10 @@ def trials_of(name: str, scheme: Scheme, study: Study, ways: list[Way]) -> list[
             budgets = study.bytes or ((None,) if way.symbols else BUDGETS)
             yield from (Trial(way, budget) for budget in budgets)
 
-    if trials := [trial for way in ways for trial in on(way)]:
-        return trials
-    raise SettingsError(f"{name} sends channel symbols, so it needs the link awgn, fading or nr")
+    if not (trials := [trial for way in ways for trial in on(way)]):
+        raise SettingsError(
+            f"{name} sends channel symbols, so it needs the link awgn, fading or nr"
+        )
+    if (least := getattr(scheme, "least_symbols", 0)) > max(t.symbols or 0 for t in trials):
+        raise SettingsError(f"{name} sends {least} symbols, which fit none of the study's budgets")
+    return trials

@@ -1,5 +1,6 @@
 """A study trains the schemes that lack a model, each for the link that it is tried on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from airglance.core.files import Array
@@ -21,6 +22,7 @@ class Tuition:
     def __init__(self, study: Study, data: DataSet, store: Cache, folder: Path) -> None:
         self._study, self._store, self._folder = study, store, folder
         self._items = data.train or data.gallery
+        self._data = replace(data, train=self._items)
         self._examples: dict[bool, Array | list[Path]] = {}
 
     @staticmethod
@@ -51,6 +53,6 @@ class Tuition:
                 self._examples[learns] = learning.examples_of(self._items, lesson, start, progress)
             examples = self._examples[learns]
             learning.run(
-                recipe.name, lesson, self._items, examples, start, path, study.seed, progress
+                recipe.name, lesson, self._data, examples, start, path, study.seed, progress
             )
         return Recipe(recipe.name, recipe.scheme.with_model(Model.read(path)))

@@ -93,5 +93,7 @@ class Digital:
             latent = reduction(features)
             noisy = latent + torch.rand_like(latent) - 0.5
             bits = -torch.log2(mixture(noisy) + 1e-9).sum(dim=1).mean()
-            total += classifier.loss(noisy, identities) + weight * min(done / _RAMP, 1) * bits
+            # The ramp scales the gradient alone, so that the losses of all epochs compare.
+            bits = torch.lerp(bits.detach(), bits, min(done / _RAMP, 1))
+            total += classifier.loss(noisy, identities) + weight * bits
         return total

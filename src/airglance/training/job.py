@@ -1,5 +1,6 @@
 """One training run, from its examples to its file."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,13 +81,14 @@ class Job:
         if isinstance(self.examples, np.ndarray):
             return Frozen(self.examples)
         plain = (settings.network, settings.preset) == ("resnet50", "paper")
-        network, size_px = FeatureEncoder("paper" if plain else str(settings.network)), None
+        kind = "paper" if plain else str(settings.network)
+        network, size_px = FeatureEncoder(kind), None
         if self._is_graph:
             given = Backbone(self.backbone, threads=1)
             size_px = given.height_px, given.width_px
-        if self._is_graph and trained:
-            network.start_from_graph(self.backbone)
-        else:
+            # Where its weights are not wanted, it must still be of this kind.
+            (network if trained else copy.deepcopy(network)).start_from_graph(self.backbone)
+        if not (self._is_graph and trained):
             network.start_from_imagenet(None if self._is_graph else self.backbone)
         return Photographed(self.examples, network, settings.shape, size_px, self.progress)
 

@@ -1,5 +1,6 @@
 """Training in stages. Each epoch has its own seed, so a resumed run ends as an unbroken one."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -14,10 +15,12 @@ from airglance.core.errors import TrainingError
 from airglance.core.work import Progress
 from airglance.training.checkpoint import Checkpoint, Losses
 
+log = logging.getLogger("airglance")
+
 _WARM_UP = 0.1
 _SECONDS_BETWEEN_SAVES = 5
-# A loss this many times the stage's first has diverged as surely as an infinite one.
-_RUNAWAY = 1000
+# A loss has diverged at this many times the stage's first: in one step, or over a whole epoch.
+_RUNAWAY, _DRIFT = 1000, 3
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,8 @@ class Trainer:
         model = nn.ModuleList(dict.fromkeys(part for stage in stages for part in stage.parts))
         losses, state = self.checkpoint.restore(model)
         model.to(device())
+        for name, own in list(losses.items())[-1:]:
+            log.warning("carrying on after epoch %d of %s", len(own), name)
         last = stages[-1].plan
         longer, faster = (self.epochs or last.epochs) / last.epochs, self.rate or last.rate
         for stage in stages:
@@ -77,7 +82,7 @@ class Trainer:
             if len(losses.setdefault(stage.name, [])) < plan.epochs:
                 optimiser = _optimiser(plan, stage.parts)
                 if losses[stage.name]:
-                    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+                    _load(optimiser, state)
                 self._finish(model, stage._replace(plan=plan), optimiser, examples, losses)
         model.cpu().eval()
         return losses
@@ -92,7 +97,7 @@ class Trainer:
     ) -> None:
         plan, own, saved_at = stage.plan, losses[stage.name], -math.inf
         steps = max(examples // plan.batch, 1)
-        rates, first = [group["lr"] for group in optimiser.param_groups], own[0] if own else None
+        rates, first = [group["lr"] for group in optimiser.param_groups], own[0] if own else 0.0
         model.train()
         for epoch in range(len(own), plan.epochs):
             seed = np.random.SeedSequence([self.seed, *stage.name.encode(), epoch])
@@ -109,8 +114,9 @@ class Trainer:
                 loss.backward()
                 optimiser.step()
                 total += loss.item()
-                self.progress(stage.name, done + 1, plan.epochs * steps)
-            self._check(all(v.isfinite().all() for v in model.state_dict().values()), stage, epoch)
+                self.progress(f"{stage.name} steps", done + 1, plan.epochs * steps)
+            finite = all(value.isfinite().all() for value in model.state_dict().values())
+            self._check(finite and total / steps <= _DRIFT * first, stage, epoch)
             own.append(total / steps)
             if len(own) == plan.epochs or time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                 self.checkpoint.save(model, optimiser, losses)
@@ -129,6 +135,13 @@ class Trainer:
 def device() -> torch.device:
     """Return a CUDA GPU if there is one, and else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _load(optimiser: torch.optim.Optimizer, state: dict[int, dict[str, Tensor]]) -> None:
+    """Restore the moments in their weights' memory layout, which a fused step assumes."""
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    for weight, own in optimiser.state.items():
+        own |= {name: torch.empty_like(weight).copy_(own[name]) for name in own.keys() - {"step"}}
 
 
 def _optimiser(plan: Plan, parts: dict[nn.Module, float]) -> torch.optim.Optimizer:

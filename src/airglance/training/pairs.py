@@ -48,6 +48,7 @@ def register_pair(
         def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
             Settings.parse(options.removeprefix(self.options))
             self.backbone, self.symbols = b"" if picture_px else backbone(), symbols
+            self.least_symbols = symbols
             if picture_px:
                 self.measures, self.describe_vector = self.options, None  # type: ignore[assignment]
 
@@ -107,4 +108,5 @@ class _Pair:
             return np.asarray(module(batch).flatten().cpu().numpy())
         except RuntimeError as error:
             cause = " ".join(str(error).split())
-            raise MessageError(f"{self._name} fails on {tuple(batch.shape)}: {cause}") from error
+            side = f"the {'decoder' if module is self._decoder else 'encoder'} of {self._name}"
+            raise MessageError(f"{side} fails on {tuple(batch.shape)}: {cause}") from error

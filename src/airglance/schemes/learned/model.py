@@ -26,6 +26,8 @@ class Model:
     """The graph that its features come from; empty if it was trained on feature arrays."""
     losses: Arrays
     """Each stage's mean loss in each epoch."""
+    made_for: str = ""
+    """If it holds no backbone, the SHA-256 of the one that it needs, where that is known."""
 
     @classmethod
     def read(cls, path: Path) -> "Model":
@@ -41,8 +43,10 @@ class Model:
         if version != VERSION:
             raise FormatError(f"{path} is a version {version} model: it needs a newer Airglance")
         scheme, options = str(arrays["scheme"]), str(arrays["options"])
-        backbone = arrays["backbone"].tobytes()
-        return cls(scheme, options, under("code", arrays), backbone, under("losses", arrays))
+        code, backbone = under("code", arrays), arrays["backbone"].tobytes()
+        return cls(
+            scheme, options, code, backbone, under("losses", arrays), str(arrays["made_for"])
+        )
 
     def file(self) -> bytes:
         """Return the file's bytes."""
@@ -52,6 +56,7 @@ class Model:
                 "scheme": np.array(self.scheme),
                 "options": np.array(self.options),
                 "backbone": np.frombuffer(self.backbone, np.uint8),
+                "made_for": np.array(self.made_for),
                 **prefixed("code", self.code),
                 **prefixed("losses", self.losses),
             }

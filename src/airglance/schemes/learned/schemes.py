@@ -65,6 +65,12 @@ class Learned(OnFeatures):
         self.backbone = self.model.backbone if self.model else b""
         if not (self.backbone or lacking):
             self.backbone = backbone()
+        wanted = self.model.made_for if self.model and self.backbone else ""
+        if wanted and wanted != hashlib.sha256(self.backbone).hexdigest():
+            raise SettingsError(
+                "the model was trained on another backbone's features: give the --backbone that "
+                "`airglance embed` was given"
+            )
 
     @property
     def options(self) -> str:
@@ -129,6 +135,7 @@ class JsccFc(Learned):
     def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
         super().__init__(options, backbone)
         self.symbols: int = self.settings.symbols
+        self.least_symbols = self.symbols if "symbols" in self.settings.model_fields_set else 1
 
     def with_model(self, model: Model) -> Self:
         """Return this scheme, trained."""

@@ -39,6 +39,8 @@ class DataSet:
     """Whether average precision is Oxford's area under the curve, and not the usual mean."""
     copies: frozenset[Item] = frozenset()
     """Gallery photos that are also queries, which nothing may be fitted on."""
+    made_by: str = ""
+    """The SHA-256 of the backbone that its vectors came from, where that is known."""
     was_split: bool = False
     """Whether the user gave one lot of photos, which was split at random."""
     notes: tuple[str, ...] = field(default=(), compare=False)

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,8 @@ def from_arrays(path: Path) -> DataSet:
     if len(widths) > 1 or min(widths, default=8) < 8:
         raise FormatError(f"{path}: all vectors need one length of 8 or more, not {sorted(widths)}")
     several = len({item.camera for items in parts.values() for item in items} - {""}) > 1
-    return _from_parts(path.stem, parts, cross_camera=several)
+    data = _from_parts(path.stem, parts, cross_camera=several)
+    return replace(data, made_by=str(arrays.get("made_by", "")))
 
 
 def _names(values: Array) -> Array:

@@ -31,13 +31,13 @@ def read(path: Path, seed: int = 0, cross_camera: bool | None = None) -> DataSet
     return data if cross_camera is None else replace(data, cross_camera=cross_camera)
 
 
-def to_train_on(path: Path) -> list[Item]:
-    """Read a set's `train`, or else its gallery; or all of one labelled folder or list."""
+def to_train_on(path: Path) -> DataSet:
+    """Read a set whose `train` is its own, or its gallery, or all of one labelled folder ."""
     data = read(path)
     items = [*(data.train or data.gallery), *(data.queries if data.was_split else ())]
     if not (items := readable(items)):
         raise GalleryError(f"{data.name} has no photo that can be trained on")
-    return items
+    return replace(data, train=items)
 
 
 def readable(items: Sequence[Item]) -> list[Item]:
