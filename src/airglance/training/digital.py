@@ -23,6 +23,8 @@ _PAPER, _FROZEN, _END_TO_END = (
     Plan(16, 32, 1e-3),
 )
 _NETWORK_SLOWER, _MIXTURE_FASTER = 0.2, 2
+# With bits to spare, a code that learns fast learns the training identities by heart.
+_LONG_CODES_UNDER, _LONG_CODES_SLOWER = 0.03, 0.2
 _COUNTS = 1 << 24
 
 
@@ -62,8 +64,11 @@ class Digital:
         """Return the one stage."""
         plan = _END_TO_END if self._settings.network else _FROZEN
         parts: dict[nn.Module, float] = dict.fromkeys(self._source.parts, _NETWORK_SLOWER)
-        for reduction, mixture, classifier in self._rungs:
-            parts |= {reduction: 1, mixture: _MIXTURE_FASTER, classifier: 1}
+        for weight, (reduction, mixture, classifier) in zip(
+            self._weights, self._rungs, strict=True
+        ):
+            pace = _LONG_CODES_SLOWER if weight < _LONG_CODES_UNDER else 1
+            parts |= {reduction: pace, mixture: _MIXTURE_FASTER, classifier: pace}
         plan = _PAPER if self._settings.preset == "paper" else plan
         return [Stage("digital", plan, parts, self._loss)]
 
