@@ -49,7 +49,7 @@ class Kin:
 
 
 def _neighbours(vectors: Array, count: float) -> tuple[Array, Array]:
-    """Search a few lists of an inverted file, so that the time grows in step with the gallery."""
+    """Search a few lists of an inverted file, and not the whole gallery for each photo."""
     lists = len(vectors) // _LIST_PHOTOS
     layout = f"IVF{lists},Flat" if lists > _PROBED_LISTS else "Flat"
     index = faiss.index_factory(vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
