@@ -61,7 +61,7 @@ class NoisySymbols:
             )
         if variance.shape not in ((), symbols.shape) or not (variance >= 0).all():
             raise MessageError("noise_variance is 0 or more: one value, or one for each symbol")
-        if np.ndim(self.gain):
+        if np.asarray(self.gain).ndim:
             raise MessageError("gain is one number: divide each symbol by its own, and give 1")
         if not all(np.isfinite(values).all() for values in (symbols, variance, self.gain or 0)):
             raise MessageError("the symbols, their noise variance and their gain must be finite")
