@@ -48,7 +48,7 @@ def test_a_packet_radio_is_priced_before_anything_is_sent(run):
         (["iridium"], 49, 1),
         (["lorawan", "--bytes", 240], 219, 5),
         (["nr:prb=1,mcs=9", "--bytes", 46], 46, 2),
-        (["awgn:code=capacity,snr_db=20"], 50, 1),
+        (["awgn:code=capacity,snr_db=20", "--bytes", 50], 50, 1),
     ],
 )
 def test_a_search_crosses_any_link_and_says_what_it_cost(run, path, options, sent, packets):

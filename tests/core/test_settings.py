@@ -6,7 +6,7 @@ from airglance.schemes import registry
 
 def test_a_spec_is_read_and_spelt_out_in_full():
     name, scheme = registry.scheme(" glance: views = 3, ", bytes)
-    assert (name, scheme.options) == ("glance", "views=3,dimensions=256")
+    assert (name, scheme.options) == ("glance", "views=3,dimensions=256,analog=True,kin=True")
 
 
 @pytest.mark.parametrize(

@@ -102,10 +102,8 @@ def queries(people):
 
 def test_digital_is_within_two_bytes_of_its_entropy_and_lambda_lowers_it(people, queries, tmp_path):
     sizes = []
-    for weight in (0.001, 0.1):
-        train(
-            f"digital:rate_weight={weight},dimensions=24,epochs=60", people, tmp_path / f"{weight}"
-        )
+    for weight in (0.001, 0.04):
+        train(f"digital:rate_weight={weight},dimensions=24", people, tmp_path / f"{weight}")
         code = DigitalCode(Model.read(tmp_path / f"{weight}").code)
         messages = [code.write(query, 1000) for query in queries]
         for query, message in zip(queries, messages, strict=True):

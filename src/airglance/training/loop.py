@@ -18,6 +18,8 @@ from airglance.training.checkpoint import Checkpoint, Losses
 log = logging.getLogger("airglance")
 
 _WARM_UP = 0.1
+# Large batches are of frozen features. A small set of those gets more epochs, which cost little.
+_FROZEN_BATCH, _FEWEST_STEPS = 128, 500
 _SECONDS_BETWEEN_SAVES = 5
 # A loss has diverged at this many times the stage's first: in one step, or over a whole epoch.
 _RUNAWAY, _DRIFT = 1000, 3
@@ -78,6 +80,8 @@ class Trainer:
         longer, faster = (self.epochs or last.epochs) / last.epochs, self.rate or last.rate
         for stage in stages:
             epochs, rate = stage.plan.epochs * longer, stage.plan.rate * faster / last.rate
+            if not self.epochs and stage.plan.batch >= _FROZEN_BATCH:
+                epochs = max(epochs, _FEWEST_STEPS / max(examples // stage.plan.batch, 1))
             plan = replace(stage.plan, epochs=max(round(epochs), 1), rate=rate)
             if len(losses.setdefault(stage.name, [])) < plan.epochs:
                 optimiser = _optimiser(plan, stage.parts)
