@@ -90,7 +90,7 @@ def test_a_diverging_loss_is_named_and_the_last_good_checkpoint_resumes(
     with pytest.raises(TrainingError, match=r"diverged.*learning_rate"):
         train("digital:preset=paper,learning_rate=1e4", people, tmp_path / "n")
     with pytest.raises(TrainingError, match="diverged"):
-        train("jscc-fc:learning_rate=5", people, tmp_path / "o")
+        train("jscc-fc:learning_rate=5,epochs=15", people, tmp_path / "o")
     assert not (tmp_path / "n").exists()
 
 

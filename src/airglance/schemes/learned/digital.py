@@ -15,6 +15,7 @@ REACH = 255
 """Values are clipped to this, each way."""
 # A cosine does not see the scale, so values are shrunk until they fit, and no byte says how far.
 _SHRINKS = 0.96 ** np.arange(80)[:, None]
+_FAINTEST = 0.501
 
 
 class DigitalCode(VectorCode):
@@ -32,7 +33,10 @@ class DigitalCode(VectorCode):
     def write(self, vector: Array, max_bytes: int) -> bytes:
         """Return at most `max_bytes`; none if not even one value that is not zero fits."""
         rung = self._rung(max_bytes)
-        values = np.clip(np.round(_SHRINKS * self.project(vector, max_bytes)), -REACH, REACH)
+        latent = self.project(vector, max_bytes)
+        # One that would round to nothing at all is enlarged.
+        latent = latent * max(_FAINTEST / (abs(latent).max() + 1e-12), 1)
+        values = np.clip(np.round(_SHRINKS * latent), -REACH, REACH)
         steps = values[values.any(axis=1)].astype(int) + REACH
         for row in steps[self._bits[rung][steps].sum(axis=1) <= 8 * max_bytes]:
             if len(message := self._coded(row.tolist(), rung)) <= max_bytes:
