@@ -46,6 +46,11 @@ def find_table(text: str, is_header: Callable[[list[str]], bool], columns: str) 
     raise FormatError(f"no header row names the columns {columns}")
 
 
+def inert(value: object) -> object:
+    """Return a cell to write. A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in "=+-@" else value
+
+
 def _reader(lines: list[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from airglance.core.errors import FormatError, MissingError
 from airglance.core.files import Array, Arrays, PathLike, unpack
 from airglance.core.hub import WEIGHTS_FILE
 from airglance.core.photos import Pixels
 from airglance.features.frames import resized
+from airglance.features.runtime import Graph
 
 DEFAULT_SIDE_PX = 196
 ENVIRONMENT_VARIABLE = "AIRGLANCE_BACKBONE"
@@ -68,22 +68,11 @@ class Backbone:
     """
 
     def __init__(self, graph: bytes, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        # Idle threads must not spin: they would slow the work between passes, and drain a battery.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        except Exception as error:
-            raise FormatError(f"the backbone is not an ONNX model: {_line(error)}") from error
-        inputs = self._session.get_inputs()
-        if len(inputs) != 1 or len(inputs[0].shape) != 4:
+        self._graph = Graph(graph, threads, "the backbone")
+        shapes, self._notes = self._graph.shapes, self._graph.notes
+        if len(shapes) != 1 or len(shapes[0]) != 4:
             raise FormatError("a backbone has one input, of shape 1 x 3 x height x width")
-        self._input = inputs[0].name
-        sides = (side if isinstance(side, int) else DEFAULT_SIDE_PX for side in inputs[0].shape[2:])
-        self.height_px, self.width_px = sides
-        self._notes: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.height_px, self.width_px = (side or DEFAULT_SIDE_PX for side in shapes[0][2:])
         self.weights_id = self._notes.get("weights", "")
         self.knows_identities = "identities" in self._notes
         """Whether `airglance train` made it. It is then given whole pictures, and no views."""
@@ -102,11 +91,7 @@ class Backbone:
 
     def look(self, squeezed: Pixels) -> Look:
         """Run one pass over a picture of the input's size."""
-        pixels = normalised(squeezed).transpose(2, 0, 1)[None]
-        try:
-            outputs = self._session.run(None, {self._input: np.ascontiguousarray(pixels)})
-        except Exception as error:
-            raise FormatError(f"the backbone fails on {pixels.shape}: {_line(error)}") from error
+        outputs = self._graph.run(normalised(squeezed).transpose(2, 0, 1)[None])
         grids, summary = [], np.zeros(0, np.float32)
         for (output,) in outputs:
             if output.ndim == 3:
@@ -118,7 +103,3 @@ class Backbone:
             if len(tokens) > side * side:
                 summary = tokens[0]
         return Look(grids, summary)
-
-
-def _line(error: Exception) -> str:
-    return " ".join(str(error).split())

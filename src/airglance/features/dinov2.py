@@ -2,7 +2,6 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -11,6 +10,7 @@ from safetensors.numpy import load
 from airglance.core.errors import FormatError
 from airglance.core.files import Array, Arrays
 from airglance.core.hub import Weights
+from airglance.features.assembly import Assembler
 
 WEIGHTS = Weights(
     "facebook/dinov2-small",
@@ -43,15 +43,13 @@ def assemble(weights_file: Path, *, int8: bool = True) -> bytes:
     return bytes(model.SerializeToString())
 
 
-class _Assembler:
+class _Assembler(Assembler):
     """Writes the transformer node by node, for one picture of any size."""
 
     def __init__(self, weights: Arrays, int8: bool) -> None:
-        self.weights = weights
+        super().__init__(weights)
         self.int8 = int8
         self.width = weights["embeddings.cls_token"].shape[-1]
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
 
     def model(self) -> onnx.ModelProto:
         depth = sum(name.endswith("norm1.weight") for name in self.weights)
@@ -64,16 +62,7 @@ class _Assembler:
                 outputs.append(self.norm(x, *self.pair("layernorm")))
             elif layer + 1 in tapped:
                 outputs.append(self.norm(x, np.ones(self.width, np.float32)))
-        value = onnx.helper.make_tensor_value_info
-        graph = onnx.helper.make_graph(
-            self.nodes,
-            "dinov2",
-            [value("pixels", onnx.TensorProto.FLOAT, [1, 3, "height", "width"])],
-            [value(name, onnx.TensorProto.FLOAT, [1, "tokens", self.width]) for name in outputs],
-            self.constants,
-        )
-        opsets = [onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid("com.microsoft", 1)]
-        return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        return self.finished("dinov2", dict.fromkeys(outputs, (1, "tokens", self.width)))
 
     def embed(self) -> str:
         kernel, bias = self.pair("embeddings.patch_embeddings.projection")
@@ -134,20 +123,3 @@ class _Assembler:
 
     def norm(self, x: str, *gain_and_shift: Array) -> str:
         return self.node("LayerNormalization", x, *gain_and_shift, epsilon=1e-6)
-
-    def pair(self, name: str) -> tuple[Array, Array]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-
-    def fused(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        return self.node(kind, *inputs, domain="com.microsoft", **attributes)
-
-    def node(self, kind: str, *inputs: str | Array | list[int], **attributes: Any) -> str:
-        names = [x if isinstance(x, str) else self.constant(np.asarray(x)) for x in inputs]
-        output = f"value{len(self.nodes)}"
-        self.nodes.append(onnx.helper.make_node(kind, names, [output], **attributes))
-        return output
-
-    def constant(self, array: Array) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(onnx.numpy_helper.from_array(array, name))
-        return name
