@@ -111,6 +111,10 @@ class _ChannelConnection(Connection):
         self._next_gain = channel.draw_gain(self._rng)
 
     @property
+    def next_gain(self) -> complex | None:
+        return self._next_gain if self._channel.sender_knows else None
+
+    @property
     def fits(self) -> Budget:
         if not self._channel.sender_knows:
             return self._channel.fits

@@ -88,6 +88,11 @@ class Connection(ABC):
         """What fits the next message. It differs from the link's if the sender knows the gain."""
         return self._link.fits
 
+    @property
+    def next_gain(self) -> complex | None:
+        """The one gain that the next message will meet, if the sender knows it."""
+        return None
+
     def send(self, message: bytes) -> Delivery[Reception]:
         """Carry bytes. An empty message is not sent."""
         data = as_bytes(message)

@@ -30,7 +30,7 @@ def frame_sizes(length: int, packet_bytes: int) -> list[int]:
         raise MessageError(f"a message is 0 to {MAX_MESSAGE_BYTES} bytes, not {length}")
     if length < packet_bytes:
         return [length + 1] if length else []
-    step, count = _layout(length, packet_bytes)
+    step, count = layout(length, packet_bytes)
     sizes = [_FIXED_BYTES + numbers.size_of(index) + step for index in range(count)]
     sizes[-1] += numbers.size_of(step) + length - count * step
     return sizes
@@ -61,7 +61,7 @@ class Splitter:
         self.counter = (counter + 1) % _COUNTERS
         if len(message) < self.packet_bytes:
             return [bytes([_WHOLE * _COUNTERS + counter]) + message] if message else []
-        step, count = _layout(len(message), self.packet_bytes)
+        step, count = layout(len(message), self.packet_bytes)
         part, last = (bytes([k * _COUNTERS + counter]) + _digest(message) for k in (_PART, _LAST))
         heads = [part + numbers.write(index) for index in range(count - 1)]
         heads.append(last + numbers.write(count - 1) + numbers.write(step))
@@ -170,7 +170,7 @@ class Joiner:
         return recent
 
 
-def _layout(length: int, packet_bytes: int) -> tuple[int, int]:
+def layout(length: int, packet_bytes: int) -> tuple[int, int]:
     """Return the bytes of message in each part, and the number of parts. The last may be empty."""
     for step in range(packet_bytes - _FIXED_BYTES - 1, 0, -1):
         count = -(-length // step)

@@ -87,7 +87,7 @@ class BlockReceiver:
     """One transport block at the receiver. Each transmission adds to the soft values it holds."""
 
     def __init__(self, transport: Transport, iterations: int = ITERATIONS) -> None:
-        self._transport = transport
+        self.transport = transport
         self._iterations = iterations
         code = transport.code
         self._soft = np.zeros((transport.blocks, code.width * code.lifting), np.int16)
@@ -103,7 +103,7 @@ class BlockReceiver:
 
     def hear(self, planes: Array, version: int = 0) -> None:
         """Add the soft values of a redundancy version, and decode the code blocks still open."""
-        transport = self._transport
+        transport = self.transport
         _gather(self._soft, transport._runs(version)[0], transport._mask, planes)
         for block in [n for n, passed in enumerate(self._passed) if not passed]:
             decided = decode(transport.code, self._soft[block], self._iterations)[: transport._bits]
@@ -120,7 +120,7 @@ class BlockReceiver:
         """Return a segment for each code block in the first `length` bytes, placed at `offset`."""
         soft = self._decided * np.float32(1 / UNITS_A_NAT)
         segments = []
-        for block, start in enumerate(range(0, length, self._transport._share)):
+        for block, start in enumerate(range(0, length, self.transport._share)):
             data = self._shares[block][: length - start]
             odds = soft[block, : 8 * len(data)]
             segments.append(Segment(offset + start, data, self._passed[block], odds))

@@ -1,5 +1,6 @@
 """The 5G NR uplink as a link: bytes in transport blocks with HARQ, or bare symbols on the grid."""
 
+import math
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Self
@@ -18,6 +19,7 @@ from airglance.links.nr.equaliser import equalise
 from airglance.links.nr.estimation import Estimator
 from airglance.links.nr.fading import Fading, Rays, fading
 from airglance.links.nr.grid import SYMBOLS, Grid, codebook
+from airglance.links.nr.harq import Spent, schedule
 from airglance.links.nr.mcs import MODULATIONS, Mcs, block_bits, mcs_table
 from airglance.links.nr.modulation import demodulate, modulate
 from airglance.links.nr.ofdm import Air, Heard
@@ -61,7 +63,7 @@ class Uplink(UplinkSettings, Link):
         def arrives(index: int, rng: Generator) -> bool:
             transport = transport_at(index)
             data, rays = rng.bytes(transport.size), self.fading.draw(rng)
-            return self._send_block(transport, data, rays, 0, 1, rng)[0].done
+            return self._transmit(BlockReceiver(transport, self.iterations), data, 0, rays, 0, rng)
 
         return max(fastest(len(table), arrives, self.error_rate), 0)
 
@@ -122,18 +124,57 @@ class Uplink(UplinkSettings, Link):
         size = block_bits(scheme, self.prb, elements, self.layers) // 8
         return Transport(size, scheme, self.grid.data_symbols, self.layers, _SCRAMBLING)
 
-    def _send_block(
-        self, transport: Transport, data: bytes, rays: Rays, slot: int, tries: int, rng: Generator
-    ) -> tuple[BlockReceiver, int]:
-        """Send until every CRC passes. Return the receiver, and the slots that it took."""
-        receiver, sent = BlockReceiver(transport, self.iterations), 0
-        while sent < tries and not receiver.done:
-            version = _VERSIONS[sent % len(_VERSIONS)]
-            symbols = modulate(transport.encode(data, version))
-            heard = self.cross(symbols, rays, slot + sent * self.harq_gap_slots, rng)
-            receiver.hear(demodulate(*heard, transport.mcs.order), version)
-            sent += 1
-        return receiver, sent
+    def _transmit(
+        self, receiver: BlockReceiver, data: bytes, sent: int, rays: Rays, slot: int, rng: Generator
+    ) -> bool:
+        """Send a block that has been `sent` so many times. Say whether every CRC now passes."""
+        transport, version = receiver.transport, _VERSIONS[sent % len(_VERSIONS)]
+        heard = self.cross(modulate(transport.encode(data, version)), rays, slot, rng)
+        receiver.hear(demodulate(*heard, transport.mcs.order), version)
+        return receiver.done
+
+    def carry(
+        self,
+        message: bytes,
+        rng: Generator,
+        most_slots: float = math.inf,
+        deadline_s: float = math.inf,
+    ) -> Delivery[Reception]:
+        """Send a message over a fresh channel, and stop at either limit.
+
+        The cost's `busy_s` includes the waits for HARQ's verdicts.
+        """
+        size, rays = self.transport.size, self.fading.draw(rng)
+        receivers: dict[int, BlockReceiver] = {}
+        segments: list[Segment] = []
+
+        def hand_up(block: int) -> None:
+            length = min(size, len(message) - block * size)
+            segments.extend(receivers.pop(block).segments(block * size, length))
+
+        def arrives(block: int, sent: int, slot: int) -> bool:
+            if not sent:
+                receivers[block] = BlockReceiver(self.transport, self.iterations)
+            data = message[block * size : (block + 1) * size]
+            done = self._transmit(receivers[block], data, sent, rays, slot, rng)
+            if done or sent + 1 == self.harq:
+                hand_up(block)
+            return done
+
+        limits = self.harq, self.harq_gap_slots, most_slots, self.slots_in(deadline_s)
+        spent = schedule(-(-len(message) // size), arrives, *limits)
+        for block in list(receivers):
+            hand_up(block)
+        reception = Reception(tuple(sorted(segments, key=lambda s: s.offset)), len(message))
+        return Delivery(reception, self._cost(spent, len(message)))
+
+    def slots_in(self, seconds: float) -> float:
+        """Return how many slots last that long, with no loss to rounding."""
+        return seconds / self.air.slot_s + 1e-9
+
+    def _cost(self, spent: Spent, size: int) -> Cost:
+        airtime_s, busy_s = (slots * self.air.slot_s for slots in spent)
+        return Cost(spent.slots, size, spent.slots * self.grid.data_symbols, airtime_s, busy_s)
 
 
 class _UplinkConnection(Connection):
@@ -142,17 +183,7 @@ class _UplinkConnection(Connection):
         self._uplink = uplink
 
     def _carry(self, message: bytes) -> Delivery[Reception]:
-        uplink, transport, slots = self._uplink, self._uplink.transport, 0
-        rays = uplink.fading.draw(self._rng)
-        segments: list[Segment] = []
-        for offset in range(0, len(message), transport.size):
-            data = message[offset : offset + transport.size]
-            receiver, sent = uplink._send_block(
-                transport, data, rays, slots, uplink.harq, self._rng
-            )
-            segments += receiver.segments(offset, len(data))
-            slots += sent
-        return Delivery(Reception(tuple(segments), len(message)), self._cost(slots, len(message)))
+        return self._uplink.carry(message, self._rng)
 
     def _carry_symbols(self, symbols: Array) -> Delivery[NoisySymbols]:
         uplink, count = self._uplink, len(symbols)
@@ -160,8 +191,5 @@ class _UplinkConnection(Connection):
         slots = np.pad(symbols, (0, -count % each)).reshape(-1, each)
         crossed = [uplink.cross(sent, rays, slot, self._rng) for slot, sent in enumerate(slots)]
         heard, variances = (np.concatenate(parts)[:count] for parts in zip(*crossed, strict=True))
-        return Delivery(NoisySymbols(heard, variances, 1), self._cost(len(slots), 0))
-
-    def _cost(self, slots: int, size: int) -> Cost:
-        airtime_s = slots * self._uplink.air.slot_s
-        return Cost(slots, size, slots * self._uplink.grid.data_symbols, airtime_s, airtime_s)
+        cost = uplink._cost(Spent(len(slots), len(slots)), 0)
+        return Delivery(NoisySymbols(heard, variances, 1), cost)
