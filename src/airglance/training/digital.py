@@ -19,7 +19,7 @@ _LADDER = {0.2: 10, 0.14: 16, 0.08: 24, 0.04: 48, 0.025: 64, 0.014: 96, 0.008: 1
 _RAMP = 30 / 50
 _PAPER, _FROZEN, _END_TO_END = (
     Plan.of_the_paper(50, 0.01, 20),
-    Plan(12, 128, 1e-2),
+    Plan.on_features(12, 128, 1e-2),
     Plan(16, 32, 1e-3),
 )
 _NETWORK_SLOWER, _MIXTURE_FASTER = 0.2, 2

@@ -23,14 +23,22 @@ _PAPER = {
     "T3": Plan.of_the_paper(40, 0.001, 30),
     "FC": Plan.of_the_paper(50, 0.01, 30),
 }
-_FC = Plan(15, 256, 3e-3)
+_FC = Plan.on_features(15, 256, 3e-3)
 # Undoing an unknown phase takes the decoder longer to learn.
 _FROZEN = {
-    "awgn": {"T2": Plan(30, 256, 1e-2, decay=0.3), "T3": Plan(10, 256, 3e-3, decay=0.5), "FC": _FC},
-    "fading": {"T2": Plan(60, 256, 1e-2), "T3": Plan(15, 256, 2e-3), "FC": _FC},
+    "awgn": {
+        "T2": Plan.on_features(30, 256, 1e-2, decay=0.3),
+        "T3": Plan.on_features(10, 256, 3e-3, decay=0.5),
+        "FC": _FC,
+    },
+    "fading": {
+        "T2": Plan.on_features(60, 256, 1e-2),
+        "T3": Plan.on_features(15, 256, 2e-3),
+        "FC": _FC,
+    },
 }
 _END_TO_END = {
-    "T2": Plan(150, 256, 1e-2, decay=0.3),
+    "T2": Plan.on_features(150, 256, 1e-2, decay=0.3),
     "T3": Plan(10, 32, 1e-3),
     "FC": Plan(16, 32, 1e-3),
 }

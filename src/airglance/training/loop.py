@@ -18,8 +18,6 @@ from airglance.training.checkpoint import Checkpoint, Losses
 log = logging.getLogger("airglance")
 
 _WARM_UP = 0.1
-# Large batches are of frozen features. A small set of those gets more epochs, which cost little.
-_FROZEN_BATCH, _FEWEST_STEPS = 128, 500
 _SECONDS_BETWEEN_SAVES = 5
 # A loss has diverged at this many times the stage's first: in one step, or over a whole epoch.
 _RUNAWAY, _DRIFT = 1000, 3
@@ -35,6 +33,15 @@ class Plan:
     drop: float | None = None
     """The share of the epochs after which the rate is a tenth."""
     decay: float = 0.05
+    fewest_steps: int = 0
+    """A small set gets more epochs, to come to this many steps."""
+    clip: float | None = None
+    """The greatest length of a gradient."""
+
+    @classmethod
+    def on_features(cls, epochs: int, batch: int, rate: float, decay: float = 0.05) -> Self:
+        """Return a plan for frozen features, on which more epochs cost little."""
+        return cls(epochs, batch, rate, decay=decay, fewest_steps=500)
 
     @classmethod
     def of_the_paper(cls, epochs: int, rate: float, drop_after: int) -> Self:
@@ -80,8 +87,8 @@ class Trainer:
         longer, faster = (self.epochs or last.epochs) / last.epochs, self.rate or last.rate
         for stage in stages:
             epochs, rate = stage.plan.epochs * longer, stage.plan.rate * faster / last.rate
-            if not self.epochs and stage.plan.batch >= _FROZEN_BATCH:
-                epochs = max(epochs, _FEWEST_STEPS / max(examples // stage.plan.batch, 1))
+            if not self.epochs:
+                epochs = max(epochs, stage.plan.fewest_steps / max(examples // stage.plan.batch, 1))
             plan = replace(stage.plan, epochs=max(round(epochs), 1), rate=rate)
             if len(losses.setdefault(stage.name, [])) < plan.epochs:
                 optimiser = _optimiser(plan, stage.parts)
@@ -116,6 +123,8 @@ class Trainer:
                 self._check(loss.item() <= _RUNAWAY * first, stage, epoch)
                 optimiser.zero_grad()
                 loss.backward()
+                if plan.clip:
+                    nn.utils.clip_grad_norm_(model.parameters(), plan.clip, foreach=True)
                 optimiser.step()
                 total += loss.item()
                 self.progress(f"{stage.name} steps", done + 1, plan.epochs * steps)

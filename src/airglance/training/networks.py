@@ -1,8 +1,6 @@
 """Feature encoders: a ResNet with a head, their starting weights, and their ONNX export."""
 
 import base64
-import logging
-import warnings
 from itertools import islice
 
 import onnx
@@ -13,6 +11,7 @@ from torch import Tensor, nn
 
 from airglance.core.errors import FormatError
 from airglance.core.files import Arrays, pack
+from airglance.training import export
 from airglance.training.resnet import RESNET18, RESNET50, ResNet
 
 # The map is pooled whole, in halves and in quarters, from top to bottom.
@@ -82,20 +81,8 @@ class FeatureEncoder(nn.Module):
 
     def exported(self, size_px: tuple[int, int], identities: Arrays) -> bytes:
         """Return a backbone's graph, with its weights under their own names."""
-        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        example = torch.zeros(1, 3, *size_px)
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                self.cpu().eval(), (example,), optimize=False, verbose=False
-            )
-        assert program is not None
-        model = program.model_proto
-        # These notes hold stack traces, with the paths of the machine that trained it.
-        for part in (model.graph, *model.graph.node, *model.graph.value_info):
-            del part.metadata_props[:]
         notes = {"identities": base64.b64encode(pack(identities)).decode()} if identities else {}
-        onnx.helper.set_model_props(model, notes)
-        return bytes(model.SerializeToString())
+        return export.file_of(export.graph_of(self, torch.zeros(1, 3, *size_px)), notes)
 
 
 class _Stripes(nn.Module):
