@@ -1,5 +1,6 @@
 """`airglance train`."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -14,14 +15,18 @@ def run(
     spec: Annotated[
         str,
         typer.Argument(
-            metavar="WHAT", help="backbone, digital, jscc-ae or jscc-fc, with any :key=value,..."
+            metavar="WHAT",
+            help="backbone, digital, jscc-ae, jscc-fc, restorer or segmenter[:key=value,...]",
         ),
     ],
-    dataset: Annotated[Path, typer.Argument(help="A labelled folder, or a set as for compare.")],
+    dataset: Annotated[Path, typer.Argument(help="A folder of photos, or a set as for compare.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")],
     backbone: Annotated[
         Path | None,
         typer.Option(help="What gives the frozen features, or what a network= starts from."),
+    ] = None,
+    link: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Whose errors a restorer learns: nr.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the weights, batches and noise.")] = 0,
     overwrite: Annotated[
@@ -29,7 +34,7 @@ def run(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train a backbone or a learned scheme. If it is stopped, run it again to carry on."""
+    """Train a network. If it is stopped, run it again to carry on."""
     from airglance.study.learning import train
 
     with progress_bars() as progress:
@@ -38,16 +43,23 @@ def run(
             dataset,
             output,
             backbone=backbone,
+            link=link,
             seed=seed,
             overwrite=overwrite,
             progress=progress,
         )
-    name = made.spec.partition(":")[0]
-    use = f"--backbone {output}" if name == "backbone" else f"--scheme {name}:model={output}"
+    name, _, settings = made.spec.partition(":")
+    network = re.sub(r"network=|(-v\d)?,.*", "", settings)
+    use = {
+        "backbone": f"--backbone {output}",
+        "restorer": f"--send raw --restore {network}:model={output}",
+        "segmenter": f"--task segment:model={output}",
+    }.get(name, f"--scheme {name}:model={output}")
+    identities = f" of {made.identities} identities" * bool(made.identities)
     say(
         as_json,
         asdict(made),
-        f"{output}: trained on {made.examples} examples of {made.identities} identities",
+        f"{output}: trained on {made.examples} examples{identities}",
         *(f"  {name}: loss {own[0]:.3f} to {own[-1]:.3f}" for name, own in made.losses.items()),
         f"Use it with {use}",
     )

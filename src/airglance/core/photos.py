@@ -35,14 +35,14 @@ SUFFIXES = frozenset(
 _DRAFT_PIXELS = 20_000_000
 
 
-def load(photo: Photo, box: Box | None = None) -> Pixels:
-    """Return the photo, or the `box` of it, with no side over `WORKING_SIDE_PX`."""
+def load(photo: Photo, box: Box | None = None, side_px: int = WORKING_SIDE_PX) -> Pixels:
+    """Return the photo, or the `box` of it, with no side over `side_px`."""
     name = name_of(photo)
     try:
         if isinstance(photo, Image.Image):
-            return _pixels(photo, box, name, ours=False)
+            return _pixels(photo, box, side_px, name, ours=False)
         if isinstance(photo, np.ndarray):
-            return _pixels(_from_array(photo), box, name, ours=True)
+            return _pixels(_from_array(photo), box, side_px, name, ours=True)
         source: Path | io.BytesIO
         if isinstance(photo, bytes | bytearray | memoryview):
             source = io.BytesIO(photo)
@@ -54,7 +54,7 @@ def load(photo: Photo, box: Box | None = None) -> Pixels:
                 f"not {type(photo).__name__}"
             )
         with Image.open(source, formats=FORMATS) as image:
-            return _pixels(image, box, name, ours=True)
+            return _pixels(image, box, side_px, name, ours=True)
     except (PhotoError, SettingsError):
         raise
     except Image.DecompressionBombError:
@@ -92,7 +92,7 @@ def _from_array(array: Pixels) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _pixels(image: Image.Image, box: Box | None, name: str, *, ours: bool) -> Pixels:
+def _pixels(image: Image.Image, box: Box | None, side_px: int, name: str, *, ours: bool) -> Pixels:
     """Normalise `image`; only one that is `ours` may be changed in place."""
     area = image.width * image.height
     if area > MAX_PIXELS:
@@ -101,14 +101,14 @@ def _pixels(image: Image.Image, box: Box | None, name: str, *, ours: bool) -> Pi
         raise PhotoError(f"{name}: has no pixels")
     if ours:
         if area > _DRAFT_PIXELS and box is None:
-            image.draft(None, (WORKING_SIDE_PX, WORKING_SIDE_PX))
+            image.draft(None, (side_px, side_px))
         ImageOps.exif_transpose(image, in_place=True)
     else:
         image = ImageOps.exif_transpose(image)
     if box is not None:
         image = image.crop(_inside(box, *image.size))
     image = _rgb(image, name)
-    return np.asarray(image.reduce(math.ceil(max(image.size) / WORKING_SIDE_PX)))
+    return np.asarray(image.reduce(math.ceil(max(image.size) / side_px)))
 
 
 def _inside(box: Box, width: int, height: int) -> tuple[int, int, int, int]:

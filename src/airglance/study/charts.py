@@ -25,7 +25,7 @@ _AXES = {
     "snr_db": ("snr", "SNR (dB)"),
     "airtime_s": ("airtime", "Airtime (s)"),
 }
-_MARKERS = "osD^vP*X<>"
+MARKERS = "osD^vP*X<>"
 _MOST_LINES = 24
 
 
@@ -94,7 +94,7 @@ def _chart(rows: list[Row], across: str, metric: str, schemes: list[str]) -> Fig
         style = ("-", "--", ":", "-.")[(budgets.index(budget) + place // 10) % 4]
         label = scheme.replace("$", r"\$") + (f", {budget}" if budget else "")
         axes.plot(
-            x, y, style, marker=_MARKERS[place % 10], color=f"C{place}", markersize=4, label=label
+            x, y, style, marker=MARKERS[place % 10], color=f"C{place}", markersize=4, label=label
         )
         axes.vlines(x, low, high, f"C{place}", alpha=0.5, linewidth=1)
     if across != "snr_db":

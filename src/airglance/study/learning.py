@@ -1,4 +1,4 @@
-"""`train`: teach a backbone or a learned scheme the identities of a data set."""
+"""`train`: a backbone or a learned scheme on identities; a restorer or a segmenter on photos."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +9,19 @@ from airglance.core.files import Array, PathLike, existing_file, refuse_existing
 from airglance.core.settings import split_spec
 from airglance.core.work import Progress, silent
 from airglance.features.backbone import read_backbone
+from airglance.offload.recipes import RestorerRecipe, SegmenterRecipe
 from airglance.schemes.learned import settings as kinds
 from airglance.study.data import reading
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.frozen import features_of
 
-KINDS: dict[str, type[kinds.TrainingSettings]] = {
+KINDS: dict[str, type[kinds.TrainingSettings | RestorerRecipe | SegmenterRecipe]] = {
     "backbone": kinds.BackboneSettings,
     "digital": kinds.DigitalSettings,
     "jscc-ae": kinds.AutoencoderSettings,
     "jscc-fc": kinds.JsccSettings,
+    "restorer": RestorerRecipe,
+    "segmenter": SegmenterRecipe,
 }
 
 
@@ -30,6 +33,7 @@ class Trained:
     spec: str
     examples: int
     identities: int
+    """0 for a restorer or a segmenter."""
     losses: dict[str, list[float]]
     """Each stage's mean loss in each epoch."""
 
@@ -40,13 +44,15 @@ def train(
     output: PathLike,
     *,
     backbone: PathLike | None = None,
+    link: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Trained:
     """Train what `spec` spells, and write its file. If this is stopped, the same call carries on.
 
-    `backbone` gives frozen features, or is what a `network` starts from.
+    `backbone` gives frozen features, or is what a network starts from. A restorer learns the
+    errors of `link`.
     """
     name, options = split_spec(spec, "thing to train", KINDS)
     settings, output = KINDS[name].parse(options), Path(output)
@@ -54,6 +60,15 @@ def train(
         raise SettingsError("model= is for using what was trained: name the file to write with -o")
     if not overwrite or output.is_dir():
         refuse_existing(output)
+    if link and not isinstance(settings, RestorerRecipe):
+        raise SettingsError(f"only a restorer is trained through --link, and not {name}")
+    if isinstance(settings, RestorerRecipe | SegmenterRecipe):
+        from airglance.study.offloading.learning import PictureJob
+
+        job = PictureJob(Path(dataset), _checkpoint_of(output), seed, overwrite, progress)
+        file, losses, count = job.train(settings, link or "nr", start_of(backbone))
+        _finish(output, file)
+        return Trained(str(output), f"{name}:{settings.spell()}", count, 0, losses)
     data = reading.to_train_on(Path(dataset))
     items = data.train
     if backbone and data.has_vectors:
@@ -101,14 +116,22 @@ def run(
     """Train into `output`, by way of a checkpoint beside it. Return the losses."""
     from airglance.training.job import Job
 
-    checkpoint, labels = Path(f"{output}.checkpoint"), [item.label for item in data.train]
-    job = Job(examples, labels, graph, checkpoint, seed, progress, afresh)
+    labels = [item.label for item in data.train]
+    job = Job(examples, labels, graph, _checkpoint_of(output), seed, progress, afresh)
     if isinstance(settings, kinds.DigitalSettings | kinds.JsccSettings):
         model = replace(job.train_scheme(name, settings), made_for=data.made_by)
         file, losses = model.file(), {stage: own.tolist() for stage, own in model.losses.items()}
     else:
         file, losses = job.train_backbone(settings)
+    _finish(output, file)
+    return losses
+
+
+def _checkpoint_of(output: Path) -> Path:
+    return Path(f"{output}.checkpoint")
+
+
+def _finish(output: Path, file: bytes) -> None:
     with written_whole(output, overwrite=True) as scratch:
         scratch.write_bytes(file)
-    checkpoint.unlink()
-    return losses
+    _checkpoint_of(output).unlink()

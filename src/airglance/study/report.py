@@ -1,25 +1,17 @@
 """`compare`: run a study, and write its report with the results and figures beside it."""
 
-import base64
-import csv
-import io
 import json
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
-import matplotlib
-
 from airglance.core import photos
 from airglance.core.errors import ExistsError
-from airglance.core.files import PathLike, written_whole
+from airglance.core.files import PathLike
 from airglance.core.work import Progress, silent
-from airglance.study import charts
+from airglance.study import charts, pages
 from airglance.study.advice import advise, size_of, where
 from airglance.study.asking import Row
 from airglance.study.cache import Cache
@@ -30,7 +22,6 @@ from airglance.study.plan import Study
 from airglance.study.trials import trials_of, ways_of
 
 _FILES = ("report.html", "results.csv", "results.jsonl", "study.toml", "figures")
-_LIBRARIES = ("airglance", "numpy", "onnxruntime", "opencv-python-headless", "pillow", "faiss-cpu")
 _EXAMPLES = 3
 
 
@@ -77,32 +68,12 @@ def compare(
         "charts": _figures(results, folder),
         "examples": _examples(results, comparison.queries, data),
     }
-    _write(folder / "study.toml", plan)
-    _write(folder / "results.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
-    _write(folder / "results.csv", _as_csv(rows))
-    _write(folder / "report.html", _page(page))
+    pages.write(folder / "study.toml", plan)
+    pages.write(folder / "results.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
+    pages.write(folder / "results.csv", pages.as_csv(rows))
+    helps = {"where": where, "size_of": size_of, "metrics": charts.METRICS, "loss": charts.LOSS}
+    pages.write(folder / "report.html", pages.page("report.html.jinja", **page, **helps))
     return Report(rows, advice, folder / "report.html")
-
-
-def _write(path: Path, data: bytes) -> None:
-    with written_whole(path, overwrite=True) as scratch:
-        scratch.write_bytes(data)
-
-
-def _as_csv(rows: list[Row]) -> bytes:
-    def inert(value: object) -> object:
-        """A spreadsheet would run text that starts like a formula."""
-        return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in "=+-@" else value
-
-    file = io.StringIO()
-    writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
-    writer.writeheader()
-    writer.writerows({name: inert(value) for name, value in row.items()} for row in rows)
-    return file.getvalue().encode()
-
-
-def _inline(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def _figures(results: list[Result], folder: Path) -> list[dict[str, str]]:
@@ -110,19 +81,13 @@ def _figures(results: list[Result], folder: Path) -> list[dict[str, str]]:
     for metric in (*charts.METRICS, charts.LOSS):
         for old in (folder / "figures").glob(f"{metric}-*"):
             old.unlink()
-    shown = []
-    for chart in (*charts.charts([r.row for r in results]), *charts.training(results)):
-        for kind in ("pdf", "svg"):
-            file = io.BytesIO()
-            # Publishers refuse Type 3 fonts.
-            with matplotlib.rc_context({"pdf.fonttype": 42}):
-                chart.figure.savefig(file, format=kind)
-            chart.figure.set_layout_engine("none")
-            _write(folder / "figures" / f"{chart.name}.{kind}", file.getvalue())
-        shown.append(
-            {"name": chart.name, "metric": chart.metric, "uri": _inline(file.getvalue(), "svg+xml")}
+    return [
+        {"name": name, "metric": metric, "uri": pages.saved(figure, folder / "figures" / name)}
+        for name, metric, figure in (
+            *charts.charts([r.row for r in results]),
+            *charts.training(results),
         )
-    return shown
+    ]
 
 
 def _examples(
@@ -132,7 +97,7 @@ def _examples(
 
     def picture(item: Item) -> dict[str, str]:
         jpeg = photos.to_jpeg(photos.load(item.source, item.box), 140, 70)
-        return {"uri": _inline(jpeg, "jpeg"), "label": item.label}
+        return {"uri": pages.inline(jpeg, "jpeg"), "label": item.label}
 
     for scheme in () if data.has_vectors else dict.fromkeys(r.row["scheme"] for r in results):
         best = max((r for r in results if r.row["scheme"] == scheme), key=lambda r: r.row["top1"])
@@ -145,12 +110,3 @@ def _examples(
                     {"hit": hit, "query": picture(query), "answer": picture(data.gallery[row])}
                 )
         yield {"row": best.row, "pairs": pairs}
-
-
-def _page(values: dict[str, Any]) -> bytes:
-    versions = {"python": platform.python_version(), **{n: metadata.version(n) for n in _LIBRARIES}}
-    source = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True).from_string(source)
-    helps = {"where": where, "size_of": size_of, "metrics": charts.METRICS, "loss": charts.LOSS}
-    page = template.render(values, versions=versions, **helps)
-    return page.encode(errors="replace")

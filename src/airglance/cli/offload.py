@@ -1,0 +1,92 @@
+"""`airglance offload`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airglance.cli import options
+from airglance.cli.output import progress_bars, say
+
+if TYPE_CHECKING:
+    from airglance.study.asking import Row
+
+Specs = list[str] | None
+
+_SCORES = {"iou": "IoU", "map50": "mAP@.5", "map": "mAP@.5:.95"}
+
+
+def run(
+    photos: Annotated[Path, typer.Argument(help="A photo, or a folder, which may hold labels.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The report's folder.")] = Path(
+        "offloaded"
+    ),
+    link: Annotated[str, typer.Option(metavar="SPEC", help="Such as nr:snr_db=3.")] = "nr",
+    send: Annotated[
+        Specs, typer.Option(metavar="SPEC", help="patches, raw, codec or own. Repeat for more.")
+    ] = None,
+    restore: Annotated[
+        Specs,
+        typer.Option(metavar="SPEC", help="Such as soft, nr-net, median or none. Repeat for more."),
+    ] = None,
+    task: Annotated[str, typer.Option(metavar="SPEC", help="segment, detect or none.")] = "segment",
+    slots: Annotated[
+        float | None, typer.Option(help="A photo's mean airtime, in slots or packets.")
+    ] = None,
+    deadline_ms: Annotated[
+        float | None, typer.Option(help="Nothing of a photo is sent after this long.")
+    ] = None,
+    symbols_a_pixel: Annotated[
+        float | None, typer.Option(help="Compare your own coder with a codec, at this many.")
+    ] = None,
+    snr_db: options.Snrs = None,
+    doppler_hz: Annotated[
+        str | None, typer.Option(metavar="N,N...", help="Doppler shifts, at the link's SNR.")
+    ] = None,
+    pictures: Annotated[bool, typer.Option(help="Write each picture, mask and box.")] = True,
+    seed: options.Seed = 0,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Send photos over a link, restore them, segment or detect, and write a report."""
+    from airglance.study.offloading.report import label, state
+    from airglance.study.offloading.run import offload
+
+    with progress_bars() as progress:
+        done = offload(
+            photos,
+            output,
+            link=link,
+            send=send or (),
+            restore=restore or (),
+            task=task,
+            slots=slots,
+            deadline_ms=deadline_ms,
+            symbols_a_pixel=symbols_a_pixel,
+            snr_db=snr_db or (),
+            doppler_hz=doppler_hz or (),
+            pictures=pictures,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+            on_photo=lambda row: say(True, row) if as_json else None,
+        )
+    if not as_json:
+        lines = [f"{label(row)} over {state(row)}: {_figures(row)}" for row in done.rows]
+        if scores := _scores(done.clean):
+            labelled = done.clean["against"] == "labels"
+            agreed = "With no labels, the task is scored by its answer on the clean photo."
+            lines.append(f"With no link: {', '.join(scores)}" if labelled else agreed)
+        say(False, {}, *lines, f"The report is {done.path}")
+    if done.skipped:
+        raise typer.Exit(1)
+
+
+def _figures(row: "Row") -> str:
+    sent = f"{row['slots']:.1f} {'slots' if row['link'] == 'nr' else 'packets'}"
+    cost = sent if row["airtime_s"] else f"{row['symbols']:,.0f} symbols"
+    return ", ".join((f"PSNR {row['psnr_db']:.2f} dB", *_scores(row))) + f" in {cost}"
+
+
+def _scores(row: "Row") -> list[str]:
+    return [f"{title} {row[name]:.3f}" for name, title in _SCORES.items() if row[name] is not None]

@@ -1,0 +1,1 @@
+"""Ways to put a picture on a link."""

@@ -1,0 +1,107 @@
+"""A picture as cells of bytes, each of which decodes alone. docs/formats.md describes them."""
+
+import binascii
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import cv2
+import numpy as np
+
+from airglance.core import numbers
+from airglance.core.codecs import from_av1
+from airglance.core.errors import MessageError
+from airglance.core.files import Array
+from airglance.core.messages import Reception
+from airglance.core.photos import Pixels
+from airglance.core.work import in_parallel
+from airglance.features.frames import resized
+from airglance.offload.contract import MAX_SIDE_PX
+from airglance.offload.senders.cutting import GRID_PX, Detail, Place
+from airglance.offload.senders.fitting import fitted
+
+LEAST_BYTES = 48
+_CHECK_BYTES, _FIELDS, _MOST_HALVINGS = 2, 9, 12
+
+
+def write(picture: Pixels, detail: Detail, sizes: Sequence[int], speed: int) -> bytes:
+    """Return cells of these sizes, or of the first of them if the picture is tiny."""
+    places = detail.cut(len(sizes), sum(sizes))
+    jobs = zip(places, sizes, strict=False)
+    return b"".join(in_parallel(lambda job: _cell(picture, *job, speed), jobs))
+
+
+def read(reception: Reception) -> tuple[Pixels, float] | None:
+    """Return the picture with its holes filled, and the share in holes; None if no cell came."""
+    picture, known = None, np.zeros((0, 0), bool)
+    for (width, height, *edges, halvings), data in _cells(reception):
+        if picture is None:
+            picture, known = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
+        place = Place(*edges).pixels
+        rows, columns = known[place].shape
+        if known.shape == (height, width) and rows and columns:
+            with suppress(MessageError):
+                patch = from_av1(data, *_halved(columns, rows, halvings))
+                picture[place], known[place] = resized(patch, columns, rows), True
+    if picture is None or not known.any():
+        return None
+    return picture if known.all() else _filled(picture, known), 1 - float(known.mean())
+
+
+def _cell(picture: Pixels, place: Place, size: int, speed: int) -> bytes:
+    patch = picture[place.pixels]
+    for halvings in range(_MOST_HALVINGS):
+        fields = size, *picture.shape[1::-1], *place, halvings
+        head = b"".join(map(numbers.write, fields))
+        room = size - _CHECK_BYTES - len(head) - numbers.size_of(size)
+        small = resized(patch, *_halved(patch.shape[1], patch.shape[0], halvings))
+        if data := fitted(small, max(room, 1), speed):
+            body = head + numbers.write(len(data)) + data
+            return (_check(body) + body).ljust(size, b"\0")
+    return bytes(size)
+
+
+def _halved(width: int, height: int, halvings: int) -> tuple[int, int]:
+    return max(width >> halvings, 1), max(height >> halvings, 1)
+
+
+def _check(body: bytes) -> bytes:
+    return binascii.crc_hqx(body, 0xFFFF).to_bytes(_CHECK_BYTES)
+
+
+def _cells(reception: Reception) -> Iterator[tuple[list[int], bytes]]:
+    """Look for a cell at the start of each intact segment, and just after each cell."""
+    intact = tuple(segment for segment in reception.segments if segment.intact)
+    message, reached = memoryview(Reception(intact).best_guess()), 0
+    here = np.zeros(len(message), bool)
+    for segment in intact:
+        here[segment.offset : segment.end] = True
+    for start in sorted(segment.offset for segment in intact):
+        with suppress(MessageError):
+            while start >= reached:
+                fields, end = [], start + _CHECK_BYTES
+                for _ in range(_FIELDS):
+                    fields.append(numbers.read(bytes(message[end : end + 4]))[0])
+                    end += numbers.size_of(fields[-1])
+                size, width, height, *rest, length = fields
+                cell, data = bytes(message[start : end + length]), message[end : end + length]
+                sound = len(cell) <= size and max(width, height, GRID_PX) <= MAX_SIDE_PX
+                sound = sound and bool(here[start : end + length].all())
+                if not sound or _check(cell[_CHECK_BYTES:]) != cell[:_CHECK_BYTES]:
+                    break
+                yield [width, height, *rest], bytes(data)
+                start = reached = start + size
+
+
+def _filled(picture: Pixels, known: Array) -> Pixels:
+    """Fill the holes from ever blurrier copies of what surrounds them."""
+
+    def spread(sums: Array, weights: Array) -> Array:
+        own = sums / np.maximum(weights, 1e-6)[..., None]
+        if weights.min() > 0.5 or weights.size == 1:
+            return np.asarray(own)
+        wider = spread(cv2.pyrDown(sums), cv2.pyrDown(weights))
+        wider = cv2.resize(wider, weights.shape[::-1], interpolation=cv2.INTER_LINEAR)
+        return np.asarray(wider + weights[..., None] * (own - wider))
+
+    filled = spread(picture.astype(np.float32), known.astype(np.float32))
+    return np.asarray(filled.round().clip(0, 255), np.uint8)

@@ -1,0 +1,106 @@
+"""Choosing the MCS and the number of blocks for a photo on the NR uplink, from the mean SNR alone.
+
+A few indices are simulated once, for how many transmissions a block takes. HARQ's timetable is then
+played with those counts, to see what an allowance carries and what it would cut off.
+"""
+
+import math
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from airglance.core.errors import SettingsError
+from airglance.core.work import in_parallel
+from airglance.links.nr.harq import schedule
+from airglance.links.nr.mcs import mcs_table
+from airglance.links.nr.uplink import Uplink
+
+# The rates that are tried, as shares of the capacity at the mean SNR.
+_SHARES = (0.06, 0.12, 0.2, 0.28, 0.36, 0.45, 0.55, 0.65, 0.75, 0.85)
+_BLOCKS_TRIED, _BLOCKS_PLAYED = 120, 1500
+_FILLS = (1.0, 0.9, 0.8, 0.7, 0.55, 0.4)
+# A photo's error falls as this power of its bytes, and is so many times larger in a lost patch.
+_SLOPE, _HOLE = 1.3, 20
+# What cutting costs each patch, in its header and in what the codec cannot predict.
+_PATCH_BYTES = 60
+
+
+class Pace(NamedTuple):
+    """How to send one photo."""
+
+    link: Uplink
+    blocks: int
+
+
+class _Candidate(NamedTuple):
+    link: Uplink
+    tries: list[float]
+    """The transmissions that each simulated block took; infinite if it never passed."""
+
+    @property
+    def mean_slots(self) -> float:
+        return float(np.minimum(self.tries, self.link.harq).mean())
+
+    def lost(self, blocks: int, most_slots: float, deadline_s: float) -> float:
+        """Return the share of blocks that would not arrive."""
+        link, plays, arrived = self.link, -(-_BLOCKS_PLAYED // blocks), 0
+        rows = np.random.default_rng(0).choice(self.tries, (plays, blocks)).tolist()
+        for row in rows:
+
+            def arrives(block: int, sent: int, slot: int, row: list[float] = row) -> bool:
+                nonlocal arrived
+                arrived += (done := sent + 1 >= row[block])
+                return done
+
+            limits = most_slots, link.slots_in(deadline_s)
+            schedule(blocks, arrives, link.harq, link.harq_gap_slots, *limits)
+        return 1 - arrived / (plays * blocks)
+
+
+class Pacer:
+    """Keeps the link's coding if the user chose it."""
+
+    def __init__(self, link: Uplink) -> None:
+        self._link = link
+        self._best = lru_cache(1024)(self._find_best)
+
+    def pace(self, slots: float, most_slots: float, deadline_s: float) -> Pace:
+        """Return what gives the least error in a mean of `slots`, and within both limits."""
+        if min(most_slots, self._link.slots_in(deadline_s)) < 1:
+            raise SettingsError(f"a slot takes {1000 * self._link.air.slot_s:g} ms: allow more")
+        slots = min(slots, most_slots, self._link.slots_in(deadline_s))
+        return self._best(max(round(4 * slots) / 4, 1), min(most_slots, 4 * slots // 1), deadline_s)
+
+    @cached_property
+    def _candidates(self) -> list[_Candidate]:
+        link = self._link
+        if link.mcs is not None or link.rate is not None:
+            return [_tried(link)]
+        capacity = math.log2(1 + 10 ** (link.snr_db / 10) * link.rx / link.layers)
+        rates = np.array([order * rate for order, rate in mcs_table(link.mcs_table)])
+        nearest = {int(np.abs(np.log(rates / (share * capacity))).argmin()) for share in _SHARES}
+        return list(in_parallel(lambda index: _tried(link.changed(mcs=index)), sorted(nearest)))
+
+    def _find_best(self, slots: float, most_slots: float, deadline_s: float) -> Pace:
+        best, least = Pace(self._candidates[0].link, 1), math.inf
+        for candidate in sorted(self._candidates, key=lambda c: c.mean_slots / c.link.fits.bytes):
+            size = candidate.link.fits.bytes
+            for fill in _FILLS:
+                share = fill * slots / candidate.mean_slots
+                # What is over or under a whole number of blocks is made up on later photos.
+                blocks = max(round(share), 1)
+                error = (min(share, blocks + 0.5) * max(size - _PATCH_BYTES, size / 2)) ** -_SLOPE
+                if error >= least:
+                    break
+                lost = candidate.lost(blocks, most_slots, deadline_s)
+                error = error * (1 + _HOLE * lost) / max(1 - lost, 1e-9)
+                if error < least:
+                    best, least = Pace(candidate.link, blocks), error
+        return best
+
+
+def _tried(link: Uplink) -> _Candidate:
+    block = bytes(link.fits.bytes)
+    sent = (link.carry(block, np.random.default_rng([1, n])) for n in range(_BLOCKS_TRIED))
+    return _Candidate(link, [d.cost.packets if d.reception.complete else math.inf for d in sent])

@@ -1,0 +1,105 @@
+"""The default sender: AV1 patches, as many and as fine as the airtime carries."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from airglance.core.errors import SettingsError
+from airglance.core.messages import MAX_MESSAGE_BYTES
+from airglance.core.photos import Pixels
+from airglance.links.contract import Link
+from airglance.links.nr.uplink import Uplink
+from airglance.links.radios.radio import PacketRadio
+from airglance.offload.contract import Allowance, Camera, Received, Sender
+from airglance.offload.senders import cells
+from airglance.offload.senders.carriers import carrier_of, or_any
+from airglance.offload.senders.cutting import Detail
+from airglance.offload.senders.fitting import scaled_for
+from airglance.offload.senders.pacing import Pacer
+
+_HARQ = 8
+# The least and the most of the mean airtime that a photo gets for its detail.
+_SHARES = 0.4, 2.5
+# With no allowance: on nr a quarter of what raw pixels take, within bounds; elsewhere, packets.
+_PIXELS_A_SLOT, _SLOTS, _PACKETS = 224 * 224 / 10, (4, 250), 20
+# A patch takes several small blocks, but not so many that more than this share of patches is lost.
+_PATCH_BYTES, _MOST_LOST = 500, 0.15
+
+
+class Patches(Sender):
+    """Each patch lies in blocks of its own, so a lost block costs one patch."""
+
+    name = "patches"
+    speed: int = Field(6, ge=0, le=10)
+    """Of the AV1 encoder."""
+
+    def over(self, link: Link) -> Camera:
+        """On `nr`, allow more transmissions of a block, unless the user set `harq`."""
+        if isinstance(link, Uplink) and "harq" not in link.model_fields_set:
+            link = link.changed(harq=_HARQ)
+        return _PatchCamera(link, self.speed)
+
+
+class _PatchCamera:
+    def __init__(self, link: Link, speed: int) -> None:
+        self.link, self._speed = link, speed
+        self._pacer = Pacer(link) if isinstance(link, Uplink) else None
+        self._needs, self._photos = np.zeros(1), 0
+
+    def send(self, photo: Pixels, allowance: Allowance, rng: Generator) -> Received:
+        detail, slots = Detail(photo), allowance.slots or self._usual(photo, allowance)
+        allowance = replace(allowance, slots=slots)
+        if allowance.later_photos:
+            allowance = replace(allowance, slots=slots * self._share(detail, allowance))
+        wanted = max(int(detail.needs[0]), 2 * cells.LEAST_BYTES)
+        link, block, length = self._room(allowance, wanted)
+        mcs = link.mcs if isinstance(link, Uplink) else None
+        if length < cells.LEAST_BYTES:
+            raise SettingsError(
+                f"a picture needs {cells.LEAST_BYTES} bytes, and only {length} go over "
+                f"{link.name} in the time allowed: allow more slots, or a later deadline"
+            )
+        picture = scaled_for(photo, length)
+        detail = detail if picture is photo else Detail(picture)
+        message = cells.write(picture, detail, self._sizes(block, length), self._speed)
+        delivery = carrier_of(link).carry(message, allowance, rng)
+        if (arrived := cells.read(delivery.reception)) is None:
+            return replace(Received.nothing(delivery.cost), mcs=mcs)
+        return Received(arrived[0], delivery.cost, arrived[1], mcs=mcs)
+
+    def _room(self, allowance: Allowance, most_bytes: int) -> tuple[Link, int, int]:
+        """Return the link with its MCS chosen, the bytes of a block, and those of the message."""
+        link = self.link
+        if self._pacer:
+            limits = allowance.slots, allowance.most_slots, allowance.deadline_s
+            link, blocks = self._pacer.pace(*map(or_any, limits))
+            allowance = replace(allowance, slots=blocks)
+        return link, *carrier_of(link).room(allowance, most_bytes)
+
+    def _share(self, detail: Detail, allowance: Allowance) -> float:
+        """Return how many times the mean airtime would make this photo as sharp as the others.
+
+        Later photos are taken to be like those so far.
+        """
+        self._needs, self._photos = self._needs + detail.needs, self._photos + 1
+        usual, length = self._needs / self._photos, self._room(allowance, MAX_MESSAGE_BYTES)[2]
+        ratio = np.interp(length, usual[::-1], (detail.needs / usual)[::-1]).clip(*_SHARES)
+        return float(ratio * (1 + allowance.later_photos) / (ratio + allowance.later_photos))
+
+    def _usual(self, photo: Pixels, allowance: Allowance) -> float:
+        if allowance.deadline_s:
+            return or_any(None)
+        if not self._pacer:
+            return _PACKETS
+        return min(max(photo.size / 3 / _PIXELS_A_SLOT, _SLOTS[0]), _SLOTS[1])
+
+    def _sizes(self, block: int, length: int) -> list[int]:
+        """Share the blocks among cells. Only the last cell may end within a block."""
+        loss = self.link.mean_loss if isinstance(self.link, PacketRadio) else 0
+        each = min(-(-_PATCH_BYTES // block), int(_MOST_LOST / max(loss, 1e-9)))
+        blocks = -(-length // block)
+        count = max(round(length / block) // max(each, -(-2 * cells.LEAST_BYTES // block)), 1)
+        starts = [block * (blocks * n // count) for n in range(count)]
+        return [end - start for start, end in zip(starts, [*starts[1:], length], strict=True)]

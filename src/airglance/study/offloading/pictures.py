@@ -1,0 +1,64 @@
+"""The pictures, masks and boxes that a study writes, and the overlays of its report."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image, ImageDraw
+
+from airglance.core.photos import Pixels
+from airglance.features.frames import resized
+from airglance.offload.findings import Findings, mask_at
+from airglance.study.asking import Row
+
+_SHOWN_PX, _TINT = 224, 0.5
+_COLOURS = (255 * colormaps["tab20"](np.arange(-1, 255) % 20)[:, :3]).astype(np.uint8)
+_COLOURS[0] = 0
+
+
+def folder_names(columns: Sequence[Row]) -> list[str]:
+    """Name each column's folder by what sets it apart from the others."""
+    units = {"snr_db": "{:g}dB", "doppler_hz": "{:g}Hz", "sender": "{}", "restorer": "{}"}
+    varied = [key for key in units if len({column[key] for column in columns}) > 1] or ["sender"]
+    names: list[str] = []
+    for column in columns:
+        name = "_".join(units[key].format(column[key]) for key in varied)
+        name = re.sub(r"[^\w.=-]+", "-", name)[:100].rstrip(".")
+        names.append(
+            f"{name}_{len(names)}" if name.casefold() in map(str.casefold, names) else name
+        )
+    return names
+
+
+def save(stem: Path, picture: Pixels, found: Findings) -> None:
+    """Write `stem.png`, with `stem.mask.png` or `stem.boxes.json` beside it."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(f"{stem}.png", compress_level=1)
+    if found.mask is not None:
+        mask = Image.fromarray(found.mask)
+        mask.putpalette(_COLOURS.tobytes())
+        mask.save(f"{stem}.mask.png")
+    if found.boxes is not None:
+        boxes = [{k: v for k, v in box._asdict().items() if k != "crowd"} for box in found.boxes]
+        Path(f"{stem}.boxes.json").write_text(json.dumps(boxes), "utf-8")
+
+
+def overlaid(picture: Pixels, found: Findings, like: Pixels) -> Pixels:
+    """Return a small copy of the picture, in the shape of `like`, with what was found drawn on."""
+    scale = _SHOWN_PX / max(like.shape[:2])
+    small = resized(picture, round(like.shape[1] * scale), round(like.shape[0] * scale))
+    if found.mask is not None:
+        mask = mask_at(found.mask, *small.shape[1::-1])
+        tinted = (1 - _TINT) * small + _TINT * _COLOURS[mask]
+        small = np.where(mask[..., None] > 0, tinted, small).astype(np.uint8)
+    image = Image.fromarray(small)
+    pen = ImageDraw.Draw(image)
+    for box in found.sure_boxes:
+        colour = tuple(_COLOURS[found.classes.index(box.label) % 255 + 1].tolist())
+        left, top, right, bottom = (edge * scale for edge in box[2:6])
+        pen.rectangle((left, top, max(right, left), max(bottom, top)), outline=colour, width=2)
+        pen.text((left + 3, top + 1), box.label, "white", stroke_width=1, stroke_fill="black")
+    return np.asarray(image)

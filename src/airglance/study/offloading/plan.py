@@ -1,0 +1,107 @@
+"""What an offloading study runs: senders and restorers at each state of one link."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
+
+from airglance.core.errors import SettingsError
+from airglance.core.settings import Settings
+from airglance.links.channels import Channel
+from airglance.links.contract import Link
+from airglance.links.registry import open_link
+from airglance.offload.contract import Restorer, Sender, Task
+from airglance.offload.registry import open_restorer, open_sender, open_task
+from airglance.offload.senders.symbols import Codec, Own
+from airglance.study.plan import numbers
+
+SWEEPS = ("snr_db", "doppler_hz")
+# About one NR slot. These channels repeat nothing, so few blocks may be lost.
+_BLOCKS = {"symbols": 8192, "error_rate": 0.01}
+
+
+def for_pictures(link: Link) -> Link:
+    """Give `awgn` and `fading` blocks that suit pictures, unless the user chose."""
+    if not isinstance(link, Channel):
+        return link
+    return link.changed(**{k: v for k, v in _BLOCKS.items() if k not in link.model_fields_set})
+
+
+def _several(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+@dataclass(frozen=True)
+class Way:
+    """One sender at one state of the link, with what restores its pictures."""
+
+    link: Link
+    sender: Sender
+    restorers: tuple[Restorer, ...]
+    sweeps: tuple[str, ...]
+    """Which of `SWEEPS` it is a point of."""
+
+
+class Offloading(Settings):
+    """docs/offload.md describes each setting."""
+
+    photos: Path
+    link: str | InstanceOf[Link] = "nr"
+    send: Annotated[tuple[str | InstanceOf[Sender], ...], BeforeValidator(_several)] = ()
+    restore: Annotated[tuple[str | InstanceOf[Restorer], ...], BeforeValidator(_several)] = ()
+    task: str | InstanceOf[Task] = "segment"
+    slots: float | None = Field(None, ge=1, le=100_000)
+    deadline_ms: float | None = Field(None, gt=0, le=1e9)
+    symbols_a_pixel: float | None = Field(None, gt=0, le=24)
+    snr_db: Annotated[tuple[float, ...], BeforeValidator(numbers)] = ()
+    doppler_hz: Annotated[tuple[float, ...], BeforeValidator(numbers)] = ()
+    pictures: bool = True
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _has_one_measure(self) -> Self:
+        if self.symbols_a_pixel and (self.slots or self.deadline_ms):
+            raise SettingsError("give symbols a pixel, or slots and a deadline, not both")
+        return self
+
+    @cached_property
+    def opened_task(self) -> Task:
+        """The task, with its model loaded."""
+        return open_task(self.task)
+
+    @cached_property
+    def ways(self) -> list[Way]:
+        """SNRs are swept at the link's Doppler shift, and Doppler shifts at its SNR."""
+        senders, chosen = self._senders(), _distinct([open_restorer(r) for r in self.restore])
+        usual = {name: (open_restorer(name),) for name in {sender.restorer for sender in senders}}
+        base = for_pictures(open_link(self.link) if isinstance(self.link, str) else self.link)
+        states: dict[str, tuple[Link, tuple[str, ...]]] = {}
+        for key in SWEEPS:
+            if getattr(self, key) and key not in type(base).model_fields:
+                raise SettingsError(f"{base.name} has no {key} to sweep")
+            for link in (base.changed(**{key: value}) for value in getattr(self, key)):
+                states[link.spec] = link, (*states.get(link.spec, (link, ()))[1], key)
+        return [
+            Way(link, sender, chosen or usual[sender.restorer], sweeps)
+            for link, sweeps in states.values() or [(base, ())]
+            for sender in senders
+        ]
+
+    def _senders(self) -> tuple[Sender, ...]:
+        senders = [open_sender(sender) for sender in self.send]
+        if not self.symbols_a_pixel:
+            return _distinct(senders or [open_sender("patches")])
+        if others := [s.name for s in senders if not isinstance(s, Codec | Own)]:
+            raise SettingsError(f"{others[0]} is measured in slots; symbols are for codec and own")
+        if any(isinstance(sender, Codec) for sender in senders):
+            return _distinct(senders)
+        return _distinct([*senders, Codec(code="ldpc"), Codec(code="capacity")])
+
+
+def _distinct(parts: list[Any]) -> tuple[Any, ...]:
+    specs = [part.spec for part in parts]
+    if twice := [spec for spec in specs if specs.count(spec) > 1]:
+        raise SettingsError(f"{twice[0]} is given twice")
+    return tuple(parts)

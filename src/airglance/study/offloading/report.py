@@ -1,0 +1,145 @@
+"""An offloading study's report: the paper's tables III to VI, curves, and a strip of pictures."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from matplotlib.figure import Figure
+
+from airglance.core import photos
+from airglance.offload.findings import Findings
+from airglance.study import pages
+from airglance.study.asking import Row
+from airglance.study.charts import MARKERS
+from airglance.study.offloading import pictures
+from airglance.study.offloading.lanes import Column, Outcome, Subject
+from airglance.study.offloading.plan import Offloading
+
+_METRICS = {
+    "psnr_db": "PSNR (dB)",
+    "ssim": "SSIM",
+    "ms_ssim": "MS-SSIM",
+    "iou": "IoU",
+    "map50": "mAP@.5",
+    "map": "mAP@.5:.95",
+}
+_AXES = {"snr_db": "SNR (dB)", "doppler_hz": "Doppler shift (Hz)"}
+_NOTHING = Findings(())
+
+
+class Frame(NamedTuple):
+    """One photo's pictures for the strip, as small JPEGs."""
+
+    row: Row
+    sent: bytes
+    received: bytes
+    restored: bytes
+
+    @classmethod
+    def of(cls, subject: Subject, clean: Findings, outcome: Outcome) -> Self:
+        """Draw what the task found on the sent picture and on the restored one."""
+        stages = (
+            (subject.pixels, clean),
+            (outcome.received, _NOTHING),
+            (outcome.restored, outcome.found),
+        )
+        drawn = (pictures.overlaid(*stage, like=subject.pixels) for stage in stages)
+        return cls(outcome.row, *(photos.to_jpeg(each, max(each.shape), 85) for each in drawn))
+
+
+def spelt(plan: Offloading) -> Row:
+    """Return the study's settings, with each link as its sender uses it."""
+    first = [way for way in plan.ways if way.link is plan.ways[0].link]
+    return plan.model_dump(mode="json", exclude={"link", "send", "restore", "task"}) | {
+        "photos": str(plan.photos.absolute()),
+        "task": plan.opened_task.spec,
+        "links": {way.sender.spec: way.sender.over(way.link).link.spec for way in first},
+        "restorers": list(dict.fromkeys(own.spec for way in first for own in way.restorers)),
+    }
+
+
+def label(row: Row) -> str:
+    """Name a row's sender and restorer."""
+    return str(row["sender"] + f" + {row['restorer']}" * (row["restorer"] != "none"))
+
+
+def state(row: Row) -> str:
+    """Name a row's link, with its SNR and Doppler shift."""
+    units = {"snr_db": "dB", "doppler_hz": "Hz"}
+    parts = (f"{row[key]:g} {unit}" for key, unit in units.items() if row[key] is not None)
+    return ", ".join((row["link"], *parts))
+
+
+def write(
+    folder: Path, plan: Row, columns: list[Column], rows: list[Row], clean: Row, strip: list[Frame]
+) -> None:
+    """Write the page, with the results and figures beside it."""
+    metrics = {k: title for k, title in _METRICS.items() if any(r[k] is not None for r in rows)}
+    sweeps = {
+        key: own
+        for key in _AXES
+        if (own := [row for row, c in zip(rows, columns, strict=True) if key in c.sweeps])
+    }
+    charts = [
+        {"name": name, "uri": pages.saved(figure, folder / "figures" / name)}
+        for name, figure in _charts(sweeps, metrics, clean)
+    ]
+    lines = "".join(json.dumps(row) + "\n" for column in columns for row in column.rows)
+    pages.write(folder / "photos.jsonl", lines.encode())
+    pages.write(folder / "results.csv", pages.as_csv(rows))
+    values = {"plan": plan, "rows": rows, "clean": clean, "metrics": metrics, "charts": charts}
+    values |= {"tables": [_table(key, own) for key, own in sweeps.items()], "strip": _strip(strip)}
+    page = pages.page("offloading/report.html.jinja", label=label, state=state, **values)
+    pages.write(folder / "report.html", page)
+
+
+def _table(key: str, rows: list[Row]) -> dict[str, Any]:
+    points: dict[float, list[Row]] = defaultdict(list)
+    for row in rows:
+        points[row[key]].append(row)
+    return {"key": key, "title": _AXES[key], "points": dict(sorted(points.items()))}
+
+
+def _charts(
+    sweeps: dict[str, list[Row]], metrics: dict[str, str], clean: Row
+) -> Iterator[tuple[str, Figure]]:
+    for key, rows in sweeps.items():
+        lines: dict[str, list[Row]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: row[key]):
+            lines[label(row)].append(row)
+        for metric, title in metrics.items():
+            figure = Figure((7, 3.8), layout="constrained")
+            axes = figure.subplots()
+            for place, (name, line) in enumerate(lines.items()):
+                points = [row[key] for row in line], [row[metric] for row in line]
+                style: dict[str, Any] = {
+                    "marker": MARKERS[place % 10],
+                    "linestyle": "-:"[place // 10 % 2],
+                }
+                axes.plot(*points, markersize=4, label=name.replace("$", r"\$"), **style)
+            if clean.get(metric) is not None:
+                axes.axhline(clean[metric], color="black", linewidth=0.8, label="no link")
+            axes.set(xlabel=_AXES[key], ylabel=title)
+            axes.grid(alpha=0.3)
+            figure.legend(loc="outside lower center", fontsize=7, ncols=3)
+            yield f"{metric}-{key}", figure
+
+
+def _strip(frames: list[Frame]) -> list[dict[str, Any]]:
+    """Return a line for each photo and sender, at the first state of the link and the last."""
+    states = list(dict.fromkeys(state(frame.row) for frame in frames))
+    lines: dict[tuple[str, ...], list[Frame]] = defaultdict(list)
+    for frame in frames:
+        if (own := state(frame.row)) in (states[0], states[-1]):
+            lines[frame.row["photo"], own, frame.row["sender"]].append(frame)
+    return [
+        {
+            "title": ": ".join(names),
+            "sent": pages.inline(line[0].sent, "jpeg"),
+            "received": pages.inline(line[0].received, "jpeg"),
+            "restored": [(frame.row, pages.inline(frame.restored, "jpeg")) for frame in line],
+        }
+        for names, line in lines.items()
+    ]

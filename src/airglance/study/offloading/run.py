@@ -1,0 +1,170 @@
+"""`offload`: take photos across a link, restore them, run the task, and write a report."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from airglance.core import photos
+from airglance.core.errors import ExistsError, PhotoError, SettingsError
+from airglance.core.files import PathLike
+from airglance.core.work import Progress, cores, counted, in_parallel, silent
+from airglance.offload.contract import MAX_SIDE_PX
+from airglance.offload.findings import Findings
+from airglance.study import pages
+from airglance.study.asking import Row
+from airglance.study.offloading import labels, pictures, report
+from airglance.study.offloading.lanes import BESIDE, Lane, Outcome, Subject
+from airglance.study.offloading.plan import Offloading
+from airglance.study.offloading.scores import Tally
+
+log = logging.getLogger("airglance")
+
+_PLAN, _PICTURES = "offload.json", "pictures"
+_FILES = (_PLAN, _PICTURES, "report.html", "results.csv", "photos.jsonl", "figures")
+_STRIP_PHOTOS = 3
+# Lanes run side by side as far as they hold no more than this between them.
+_PIXELS_AT_ONCE = 8_000_000
+
+
+@dataclass(frozen=True)
+class Offloaded:
+    """What a study found."""
+
+    rows: list[Row]
+    """One for each state of the link, sender and restorer."""
+    clean: Row
+    """The task's scores with no link, and whether they are against `labels` or by agreement."""
+    skipped: list[str]
+    """Why each photo that could not be read was left out."""
+    path: Path
+
+
+def offload(
+    given: PathLike,
+    output: PathLike,
+    *,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    on_photo: Callable[[Row], None] = lambda row: None,
+    **settings: Any,
+) -> Offloaded:
+    """Run a photo or a folder into the folder `output`. `settings` are those of `Offloading`."""
+    plan, folder = Offloading(photos=Path(given), **settings), Path(output)
+    found = [f for f in labels.find(given) if not _is_in(f.path, folder / _PICTURES)]
+    if not found:
+        raise SettingsError(f"the photos lie in {folder / _PICTURES}: choose another output")
+    lanes, spelt = [Lane(way, plan) for way in plan.ways], report.spelt(plan)
+    _check_free(folder, spelt, overwrite)
+    run = _Run(plan, lanes, folder, spelt)
+    readable = list(run.readable(counted(found, "photos read", len(found), progress)))
+    if not readable:
+        raise PhotoError(run.skipped[0] if len(found) == 1 else f"no photo in {given} can be read")
+    for reason in run.skipped:
+        log.warning("skipped %s", reason)
+    for subject in counted(run.subjects(readable), "photos sent", len(readable), progress):
+        for row in run.take(subject):
+            on_photo(row)
+    columns = [column for lane in lanes for column in lane.columns]
+    rows = [column.summary() for column in columns]
+    clean = {"against": "labels" if run.labelled else "the clean photo", **run.clean.scores()}
+    report.write(folder, spelt, columns, rows, clean, run.strip)
+    return Offloaded(rows, clean, run.skipped, folder / "report.html")
+
+
+class _Run:
+    def __init__(self, plan: Offloading, lanes: list[Lane], folder: Path, spelt: Row) -> None:
+        self._plan, self._lanes, self._folder, self._spelt = plan, lanes, folder, spelt
+        columns = [column for lane in lanes for column in lane.columns]
+        names = pictures.folder_names([column.names for column in columns])
+        self._homes = {c: folder / _PICTURES / n for c, n in zip(columns, names, strict=True)}
+        self.skipped: list[str] = []
+        self.clean, self.labelled = Tally(), False
+        self.strip: list[report.Frame] = []
+        self._shown: Findings | None = None
+
+    def readable(self, found: Iterator[labels.Labelled]) -> Iterator[labels.Labelled]:
+        """Airtime is shared among the photos that will be sent, so those are counted first."""
+
+        def fault(photo: labels.Labelled) -> tuple[labels.Labelled, str]:
+            try:
+                photo.mask_for(photos.load(photo.path, side_px=MAX_SIDE_PX).shape)
+            except PhotoError as error:
+                return photo, str(error)
+            return photo, ""
+
+        for photo, reason in in_parallel(fault, found, min(cores(), 4)):
+            if reason:
+                self.skipped.append(reason)
+            else:
+                yield photo
+
+    def subjects(self, found: list[labels.Labelled]) -> Iterator[Subject]:
+        """Where no photo has the task's kind of label, its answer on the clean one is the truth."""
+        shown = range(0, len(found), -(-len(found) // _STRIP_PHOTOS))
+        for number, photo in enumerate(found):
+            pixels = photos.load(photo.path, side_px=MAX_SIDE_PX)
+            clean = self._plan.opened_task.find(pixels)
+            if not number:
+                self.labelled = labels.judge(found, clean)
+            truth = photo.truth_for(pixels.shape) if self.labelled else clean.as_truth()
+            self.clean.add(clean, truth)
+            self._shown = clean if number in shown else None
+            yield Subject(photo.name, pixels, truth, number, len(found) - 1 - number)
+
+    def take(self, subject: Subject) -> Iterator[Row]:
+        """Yield the photo's rows. Raw pixels at equal airtime are within the default sender's."""
+
+        def through(lane: Lane) -> tuple[list[Row], list[report.Frame]]:
+            rows, frames = [], []
+            for outcome in lane.take(subject):
+                self._save(subject, outcome)
+                rows += [outcome.row] * (outcome.row["sender"] != BESIDE)
+                frames += [report.Frame.of(subject, self._shown, outcome)] if self._shown else []
+            return rows, frames
+
+        threads = min(max(3 * _PIXELS_AT_ONCE // subject.pixels.size, 1), cores())
+        if not subject.number:
+            _clear(self._folder, self._spelt)
+        for rows, frames in in_parallel(through, self._lanes, threads):
+            self.strip += frames
+            yield from rows
+
+    def _save(self, subject: Subject, outcome: Outcome) -> None:
+        if self._plan.pictures:
+            stem = self._homes[outcome.column] / subject.name
+            pictures.save(stem, outcome.restored, outcome.found)
+            outcome.row["picture"] = f"{stem}.png"
+
+
+def _check_free(folder: Path, spelt: Row, overwrite: bool) -> None:
+    """Only a report of `offload` is ever replaced, and one of other settings only if asked."""
+    if (folder / _PLAN).is_file():
+        if not overwrite and (folder / _PLAN).read_bytes() != _as_json(spelt):
+            raise ExistsError(
+                f"{folder} holds another report: choose another folder, or --overwrite"
+            )
+    elif taken := [name for name in _FILES if (folder / name).exists()]:
+        raise ExistsError(
+            f"{folder / taken[0]} exists, and is not from offload: choose another folder"
+        )
+
+
+def _clear(folder: Path, spelt: Row) -> None:
+    for name in _FILES:
+        if (folder / name).is_dir():
+            shutil.rmtree(folder / name)
+        elif name != _PLAN:
+            (folder / name).unlink(missing_ok=True)
+    pages.write(folder / _PLAN, _as_json(spelt))
+
+
+def _as_json(spelt: Row) -> bytes:
+    return json.dumps(spelt, indent=1).encode()
+
+
+def _is_in(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())

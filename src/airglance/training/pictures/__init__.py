@@ -1,0 +1,1 @@
+"""Networks from a picture to a picture: restorers and the segmenter."""
