@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -50,6 +51,22 @@ def test_the_example_of_the_page_on_symbols_runs(index, tmp_path, monkeypatch, c
     poster(3).save("query.jpg")
     exec(*re.findall(r"```python\n(.*?)```", (ROOT / "docs/symbols.md").read_text(), re.S))
     assert capsys.readouterr().out.startswith("p3\n")
+
+
+def test_the_examples_on_offloading_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    poster(3, 176).save("query.jpg")
+    poster(3, 176).save("photos/p3.png")
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/offload.md").read_text(), re.S):
+        exec(example)
+    assert "26 (176, 176)" in capsys.readouterr().out
+
+    monkeypatch.setattr(sys, "argv", ["example", "photos", "figure", "10"])
+    runpy.run_path(ROOT / "examples/own_picture_coder.py")
+    names = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert names == ["linear", "codec:code=ldpc", "codec:code=capacity"]
+    assert Path("figure/figures/ms_ssim-snr_db.pdf").exists()
 
 
 def test_the_examples_of_the_page_on_links_run(capsys):

@@ -20,7 +20,30 @@ from airglance.offload.senders.cutting import GRID_PX, Detail, Place
 from airglance.offload.senders.fitting import fitted
 
 LEAST_BYTES = 48
+OVERHEAD_BYTES = 50
+"""What cutting costs each patch, in its header and in what the codec cannot predict."""
+SLOPE = 1.3
+"""A photo's error falls as this power of its bytes."""
+
+# The error is so many times larger where a patch is lost.
+_HOLE = 50
+_CELL_BYTES = 96, 500
 _CHECK_BYTES, _FIELDS, _MOST_HALVINGS = 2, 9, 12
+
+
+def grouping(block_bytes: int, loss: float) -> tuple[int, float]:
+    """Return the best number of blocks for a cell, and a measure of the photo's error then.
+
+    The error is that of one block's bytes, each block being lost with the chance `loss`.
+    """
+
+    def error(count: int) -> float:
+        useful, kept = block_bytes - OVERHEAD_BYTES / count, (1 - loss) ** count
+        return float(useful**-SLOPE * (1 + _HOLE * (1 - kept)) / max(kept, 1e-9))
+
+    fewest, most = (-(-size // block_bytes) for size in _CELL_BYTES)
+    best = min(range(fewest, most + 1), key=error)
+    return best, error(best)
 
 
 def write(picture: Pixels, detail: Detail, sizes: Sequence[int], speed: int) -> bytes:
@@ -101,7 +124,7 @@ def _filled(picture: Pixels, known: Array) -> Pixels:
             return np.asarray(own)
         wider = spread(cv2.pyrDown(sums), cv2.pyrDown(weights))
         wider = cv2.resize(wider, weights.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        return np.asarray(wider + weights[..., None] * (own - wider))
+        return np.asarray(wider + np.minimum(4 * weights, 1)[..., None] * (own - wider))
 
     filled = spread(picture.astype(np.float32), known.astype(np.float32))
     return np.asarray(filled.round().clip(0, 255), np.uint8)

@@ -14,7 +14,7 @@ GRID_PX = 8
 _COLOURS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32) / np.sqrt([[3], [2], [6]])
 # A large picture's rate is judged on so many of its squares.
 _MOST_SQUARES = 4096
-_STEPS = 2 * 1.6 ** np.arange(12)
+_STEPS, _COARSEST_USEFUL = 2 * 1.6 ** np.arange(12), 7
 
 
 class Place(NamedTuple):
@@ -48,6 +48,8 @@ class Detail:
         self._maps = [self._bits(sizes, step) for step in _STEPS]
         self.needs = np.array([bits.sum() / 8 for bits in self._maps])
         """The picture's bytes at ever coarser steps. More than the first would show no more."""
+        self.least_bytes = float(self.needs[_COARSEST_USEFUL])
+        """With fewer bytes than this, fewer pixels give a better picture than coarser steps."""
 
     def cut(self, count: int, total_bytes: int) -> list[Place]:
         """Return `count` places that cover the picture, or fewer if it has too few squares."""

@@ -5,20 +5,25 @@ import math
 from airglance.core.codecs import AV1_LEVELS, to_av1
 from airglance.core.photos import Pixels
 from airglance.features.frames import resized
+from airglance.offload.senders.cutting import GRID_PX, Detail
 
-# Below this, fewer pixels give a better picture than coarser steps.
-_LEAST_BITS_A_PIXEL = 0.08
+_CLOSE = 1.1
 _LEVELS_A_NAT = 22
 _DRAFT_SPEED = 8
 # The next level is about this much larger, so it is not tried.
 _FULL = 0.96
 
 
-def scaled_for(photo: Pixels, max_bytes: int) -> Pixels:
-    """Shrink a photo that has too many pixels for its bytes."""
-    height, width = photo.shape[:2]
-    scale = (8 * max_bytes / _LEAST_BITS_A_PIXEL / (height * width)) ** 0.5
-    return photo if scale >= 1 else resized(photo, round(width * scale), round(height * scale))
+def scaled_for(photo: Pixels, detail: Detail, max_bytes: int) -> tuple[Pixels, Detail]:
+    """Shrink a photo that has too much detail for its bytes."""
+    picture, scale = photo, 1.0
+    while (
+        excess := detail.least_bytes / max(max_bytes, 1)
+    ) > _CLOSE and picture.size > 3 * GRID_PX**2:
+        scale /= excess**0.5
+        picture = resized(photo, round(photo.shape[1] * scale), round(photo.shape[0] * scale))
+        detail = Detail(picture)
+    return picture, detail
 
 
 def fitted(pixels: Pixels, max_bytes: int, speed: int) -> bytes | None:

@@ -15,15 +15,14 @@ from airglance.core.work import in_parallel
 from airglance.links.nr.harq import schedule
 from airglance.links.nr.mcs import mcs_table
 from airglance.links.nr.uplink import Uplink
+from airglance.offload.senders.cells import SLOPE, grouping
 
 # The rates that are tried, as shares of the capacity at the mean SNR.
 _SHARES = (0.06, 0.12, 0.2, 0.28, 0.36, 0.45, 0.55, 0.65, 0.75, 0.85)
 _BLOCKS_TRIED, _BLOCKS_PLAYED = 120, 1500
+# So few trials cannot show that a loss is lower than this.
+_LEAST_LOSS = 1 / _BLOCKS_TRIED
 _FILLS = (1.0, 0.9, 0.8, 0.7, 0.55, 0.4)
-# A photo's error falls as this power of its bytes, and is so many times larger in a lost patch.
-_SLOPE, _HOLE = 1.3, 20
-# What cutting costs each patch, in its header and in what the codec cannot predict.
-_PATCH_BYTES = 60
 
 
 class Pace(NamedTuple):
@@ -31,6 +30,8 @@ class Pace(NamedTuple):
 
     link: Uplink
     blocks: int
+    loss: float
+    """The share of them that is likely to be lost."""
 
 
 class _Candidate(NamedTuple):
@@ -83,20 +84,19 @@ class Pacer:
         return list(in_parallel(lambda index: _tried(link.changed(mcs=index)), sorted(nearest)))
 
     def _find_best(self, slots: float, most_slots: float, deadline_s: float) -> Pace:
-        best, least = Pace(self._candidates[0].link, 1), math.inf
+        best, least = Pace(self._candidates[0].link, 1, 1), math.inf
         for candidate in sorted(self._candidates, key=lambda c: c.mean_slots / c.link.fits.bytes):
             size = candidate.link.fits.bytes
             for fill in _FILLS:
                 share = fill * slots / candidate.mean_slots
                 # What is over or under a whole number of blocks is made up on later photos.
                 blocks = max(round(share), 1)
-                error = (min(share, blocks + 0.5) * max(size - _PATCH_BYTES, size / 2)) ** -_SLOPE
-                if error >= least:
+                scale = min(share, blocks + 0.5) ** -SLOPE
+                if scale * grouping(size, _LEAST_LOSS)[1] >= least:
                     break
-                lost = candidate.lost(blocks, most_slots, deadline_s)
-                error = error * (1 + _HOLE * lost) / max(1 - lost, 1e-9)
-                if error < least:
-                    best, least = Pace(candidate.link, blocks), error
+                lost = max(candidate.lost(blocks, most_slots, deadline_s), _LEAST_LOSS)
+                if (error := scale * grouping(size, lost)[1]) < least:
+                    best, least = Pace(candidate.link, blocks, lost), error
         return best
 
 

@@ -1,6 +1,8 @@
 """The default sender: AV1 patches, as many and as fine as the airtime carries."""
 
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -24,8 +26,6 @@ _HARQ = 8
 _SHARES = 0.4, 2.5
 # With no allowance: on nr a quarter of what raw pixels take, within bounds; elsewhere, packets.
 _PIXELS_A_SLOT, _SLOTS, _PACKETS = 224 * 224 / 10, (4, 250), 20
-# A patch takes several small blocks, but not so many that more than this share of patches is lost.
-_PATCH_BYTES, _MOST_LOST = 500, 0.15
 
 
 class Patches(Sender):
@@ -42,6 +42,14 @@ class Patches(Sender):
         return _PatchCamera(link, self.speed)
 
 
+class _Room(NamedTuple):
+    link: Link
+    """With its MCS chosen."""
+    block: int
+    length: int
+    loss: float
+
+
 class _PatchCamera:
     def __init__(self, link: Link, speed: int) -> None:
         self.link, self._speed = link, speed
@@ -54,29 +62,29 @@ class _PatchCamera:
         if allowance.later_photos:
             allowance = replace(allowance, slots=slots * self._share(detail, allowance))
         wanted = max(int(detail.needs[0]), 2 * cells.LEAST_BYTES)
-        link, block, length = self._room(allowance, wanted)
+        link, _, length, _ = room = self._room(allowance, wanted)
         mcs = link.mcs if isinstance(link, Uplink) else None
         if length < cells.LEAST_BYTES:
             raise SettingsError(
                 f"a picture needs {cells.LEAST_BYTES} bytes, and only {length} go over "
                 f"{link.name} in the time allowed: allow more slots, or a later deadline"
             )
-        picture = scaled_for(photo, length)
-        detail = detail if picture is photo else Detail(picture)
-        message = cells.write(picture, detail, self._sizes(block, length), self._speed)
+        sizes = _sizes(room)
+        picture, detail = scaled_for(photo, detail, length - cells.OVERHEAD_BYTES // 2 * len(sizes))
+        message = cells.write(picture, detail, sizes, self._speed)
         delivery = carrier_of(link).carry(message, allowance, rng)
         if (arrived := cells.read(delivery.reception)) is None:
             return replace(Received.nothing(delivery.cost), mcs=mcs)
         return Received(arrived[0], delivery.cost, arrived[1], mcs=mcs)
 
-    def _room(self, allowance: Allowance, most_bytes: int) -> tuple[Link, int, int]:
-        """Return the link with its MCS chosen, the bytes of a block, and those of the message."""
+    def _room(self, allowance: Allowance, most_bytes: int) -> _Room:
         link = self.link
+        loss = link.mean_loss if isinstance(link, PacketRadio) else 0
         if self._pacer:
             limits = allowance.slots, allowance.most_slots, allowance.deadline_s
-            link, blocks = self._pacer.pace(*map(or_any, limits))
+            link, blocks, loss = self._pacer.pace(*map(or_any, limits))
             allowance = replace(allowance, slots=blocks)
-        return link, *carrier_of(link).room(allowance, most_bytes)
+        return _Room(link, *carrier_of(link).room(allowance, most_bytes), loss)
 
     def _share(self, detail: Detail, allowance: Allowance) -> float:
         """Return how many times the mean airtime would make this photo as sharp as the others.
@@ -84,7 +92,7 @@ class _PatchCamera:
         Later photos are taken to be like those so far.
         """
         self._needs, self._photos = self._needs + detail.needs, self._photos + 1
-        usual, length = self._needs / self._photos, self._room(allowance, MAX_MESSAGE_BYTES)[2]
+        usual, length = self._needs / self._photos, self._room(allowance, MAX_MESSAGE_BYTES).length
         ratio = np.interp(length, usual[::-1], (detail.needs / usual)[::-1]).clip(*_SHARES)
         return float(ratio * (1 + allowance.later_photos) / (ratio + allowance.later_photos))
 
@@ -95,11 +103,10 @@ class _PatchCamera:
             return _PACKETS
         return min(max(photo.size / 3 / _PIXELS_A_SLOT, _SLOTS[0]), _SLOTS[1])
 
-    def _sizes(self, block: int, length: int) -> list[int]:
-        """Share the blocks among cells. Only the last cell may end within a block."""
-        loss = self.link.mean_loss if isinstance(self.link, PacketRadio) else 0
-        each = min(-(-_PATCH_BYTES // block), int(_MOST_LOST / max(loss, 1e-9)))
-        blocks = -(-length // block)
-        count = max(round(length / block) // max(each, -(-2 * cells.LEAST_BYTES // block)), 1)
-        starts = [block * (blocks * n // count) for n in range(count)]
-        return [end - start for start, end in zip(starts, [*starts[1:], length], strict=True)]
+
+def _sizes(room: _Room) -> list[int]:
+    """Share the blocks among cells. Only the last cell may end within a block."""
+    _, block, length, loss = room
+    count = max(round(length / block) // cells.grouping(block, loss)[0], 1)
+    starts = [block * (-(-length // block) * n // count) for n in range(count)]
+    return [end - start for start, end in pairwise([*starts, length])]

@@ -21,12 +21,13 @@ from airglance.links.channels import Channel
 from airglance.links.codes import CODES
 from airglance.links.contract import Cost, Link
 from airglance.offload.contract import Allowance, Camera, Received, Sender
+from airglance.offload.senders.cutting import Detail
 from airglance.offload.senders.fitting import fitted, scaled_for
 
 Half: TypeAlias = Callable[[Array], Array]
 
 # The shares of fades that a sender who does not know the gain may give up on.
-_OUTAGES = (0.003, 0.01, 0.03, 0.1, 0.3)
+_OUTAGES = (0.3, 0.1, 0.03, 0.01, 0.003)
 # An LDPC code's rate is found at this loss, and then lowered a little to lose next to nothing.
 _TRIAL_LOSS, _MARGIN = 0.05, 0.97
 _TRIAL_SYMBOLS = 1 << 14
@@ -42,6 +43,13 @@ class Codec(Sender):
     code: Annotated[str, one_of(*CODES)] = "ldpc"
     speed: int = Field(default=5, ge=0, le=10)
     """Of the AV1 encoder."""
+
+    @property
+    def spec(self) -> str:
+        """With the code, which is what tells two apart in a figure."""
+        return f"codec:code={self.code}" + f",speed={self.speed}" * (
+            "speed" in self.model_fields_set
+        )
 
     def over(self, link: Link) -> Camera:
         """Take `awgn` or `fading`."""
@@ -59,13 +67,13 @@ class _CodecCamera:
         link = self._sized(_symbols(photo, allowance))
         connection, snr = link.connect(rng), 10 ** (link.snr_db / 10)
         if (gain := connection.next_gain) is not None:
-            outages = {0.0: abs(gain) ** 2}
+            outages_at = {abs(gain) ** 2: 0.0}
         else:
-            outages = dict(zip(_OUTAGES, link.power_exceeded(np.array(_OUTAGES)), strict=True))
-        least, chosen = np.inf, None
-        for outage, power in outages.items():
+            outages_at = dict(zip(link.power_exceeded(np.array(_OUTAGES)), _OUTAGES, strict=True))
+        least, chosen, detail = np.inf, None, Detail(photo)
+        for power, outage in outages_at.items():
             size = self._bytes(link.symbols, snr * power)
-            picture = scaled_for(photo, size)
+            picture = scaled_for(photo, detail, size)[0]
             if size and (data := fitted(picture, size, self._speed)):
                 picture = from_av1(data, *picture.shape[1::-1])
                 error = (1 - outage) * _error(photo, picture) + outage * _error(photo, None)

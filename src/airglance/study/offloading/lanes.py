@@ -18,7 +18,7 @@ from airglance.offload.senders.patches import Patches
 from airglance.offload.senders.raw import Raw
 from airglance.study.asking import Row
 from airglance.study.offloading import likeness
-from airglance.study.offloading.plan import SWEEPS, Offloading, Way
+from airglance.study.offloading.plan import Offloading, Way, state_of
 from airglance.study.offloading.scores import Tally
 
 BESIDE = "raw at equal airtime"
@@ -105,7 +105,7 @@ class Lane:
         return Allowance(left / (1 + later), most, later, deadline_s)
 
     def _column(self, way: Way, sender: str, restorer: Restorer) -> Column:
-        names = {"link": way.link.name, **{key: getattr(way.link, key, None) for key in SWEEPS}}
+        names = {"link": way.link.name, **state_of(way.link)}
         return Column(names | {"sender": sender, "restorer": restorer.spec}, restorer, way.sweeps)
 
     def _judge(self, column: Column, subject: Subject, received: Received) -> Outcome:

@@ -14,6 +14,7 @@ from airglance.links.contract import Link
 from airglance.links.registry import open_link
 from airglance.offload.contract import Restorer, Sender, Task
 from airglance.offload.registry import open_restorer, open_sender, open_task
+from airglance.offload.senders.raw import Raw
 from airglance.offload.senders.symbols import Codec, Own
 from airglance.study.plan import numbers
 
@@ -27,6 +28,11 @@ def for_pictures(link: Link) -> Link:
     if not isinstance(link, Channel):
         return link
     return link.changed(**{k: v for k, v in _BLOCKS.items() if k not in link.model_fields_set})
+
+
+def state_of(link: Link) -> dict[str, float | None]:
+    """Return a link's value of each of `SWEEPS`."""
+    return {key: float(getattr(link, key)) if hasattr(link, key) else None for key in SWEEPS}
 
 
 def _several(given: Any) -> Any:
@@ -74,25 +80,29 @@ class Offloading(Settings):
     @cached_property
     def ways(self) -> list[Way]:
         """SNRs are swept at the link's Doppler shift, and Doppler shifts at its SNR."""
-        senders, chosen = self._senders(), _distinct([open_restorer(r) for r in self.restore])
-        usual = {name: (open_restorer(name),) for name in {sender.restorer for sender in senders}}
+        chosen = _distinct([open_restorer(restorer) for restorer in self.restore])
+        senders = self._senders("patches" if all(r.name == "none" for r in chosen) else "raw")
+        # Restorers are made for raw pixels, and mend other senders' only where none are sent.
+        mended = [sender for sender in senders if isinstance(sender, Raw)] or senders
+        restorers = [(s in mended and chosen) or (open_restorer(s.restorer),) for s in senders]
         base = for_pictures(open_link(self.link) if isinstance(self.link, str) else self.link)
-        states: dict[str, tuple[Link, tuple[str, ...]]] = {}
+        states: dict[tuple[float | None, ...], tuple[Link, tuple[str, ...]]] = {}
         for key in SWEEPS:
             if getattr(self, key) and key not in type(base).model_fields:
                 raise SettingsError(f"{base.name} has no {key} to sweep")
             for link in (base.changed(**{key: value}) for value in getattr(self, key)):
-                states[link.spec] = link, (*states.get(link.spec, (link, ()))[1], key)
+                state = tuple(state_of(link).values())
+                states[state] = link, (*states.get(state, (link, ()))[1], key)
         return [
-            Way(link, sender, chosen or usual[sender.restorer], sweeps)
+            Way(link, sender, own, sweeps)
             for link, sweeps in states.values() or [(base, ())]
-            for sender in senders
+            for sender, own in zip(senders, restorers, strict=True)
         ]
 
-    def _senders(self) -> tuple[Sender, ...]:
+    def _senders(self, usual: str) -> tuple[Sender, ...]:
         senders = [open_sender(sender) for sender in self.send]
         if not self.symbols_a_pixel:
-            return _distinct(senders or [open_sender("patches")])
+            return _distinct(senders or [open_sender(usual)])
         if others := [s.name for s in senders if not isinstance(s, Codec | Own)]:
             raise SettingsError(f"{others[0]} is measured in slots; symbols are for codec and own")
         if any(isinstance(sender, Codec) for sender in senders):

@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,6 +86,7 @@ class _Run:
         self.clean, self.labelled = Tally(), False
         self.strip: list[report.Frame] = []
         self._shown: Findings | None = None
+        self._clearing, self._cleared = threading.Lock(), False
 
     def readable(self, found: Iterator[labels.Labelled]) -> Iterator[labels.Labelled]:
         """Airtime is shared among the photos that will be sent, so those are counted first."""
@@ -127,13 +129,16 @@ class _Run:
             return rows, frames
 
         threads = min(max(3 * _PIXELS_AT_ONCE // subject.pixels.size, 1), cores())
-        if not subject.number:
-            _clear(self._folder, self._spelt)
         for rows, frames in in_parallel(through, self._lanes, threads):
             self.strip += frames
             yield from rows
 
     def _save(self, subject: Subject, outcome: Outcome) -> None:
+        # An earlier report stays until this one has something to show.
+        with self._clearing:
+            if not self._cleared:
+                _clear(self._folder, self._spelt)
+                self._cleared = True
         if self._plan.pictures:
             stem = self._homes[outcome.column] / subject.name
             pictures.save(stem, outcome.restored, outcome.found)

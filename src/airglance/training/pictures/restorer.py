@@ -16,6 +16,9 @@ from airglance.training.pictures.errors import Pairs
 from airglance.training.pictures.plain import DenoiseNet, MimoUnet
 from airglance.training.pictures.soft import Soft
 
+# A longer run stays longer near its highest rate, and would diverge there.
+_STEPS_AT_FULL_RATE = 3200
+
 
 class _Kind(NamedTuple):
     build: Callable[[int], nn.Module]
@@ -56,7 +59,8 @@ def train(recipe: RestorerRecipe, pairs: Pairs, trainer: Trainer) -> tuple[bytes
         return kind.loss(network(soft if reads_soft else noisy), clean)
 
     epochs = -(-recipe.steps // STEPS_AN_EPOCH)
-    plan = Plan(epochs, recipe.batch, recipe.learning_rate or kind.rate, decay=0.01, clip=0.2)
+    rate = recipe.learning_rate or kind.rate * min(_STEPS_AT_FULL_RATE / recipe.steps, 1) ** 0.5
+    plan = Plan(epochs, recipe.batch, rate, decay=0.01, clip=0.2)
     # Most of a softmax's values vanish, and a CPU is many times slower on the tiniest numbers.
     torch.set_flush_denormal(True)
     try:

@@ -12,7 +12,9 @@ from airglance.offload.contract import PASSED, UNITS_A_NAT
 
 # In each round: the levels of the network, and how many of the highest bits are weighed exactly.
 _ROUNDS = ((3, 3), (2, 4), (1, 5))
-_FACTS, _HEADROOM = 4, 40
+_FACTS = 4
+# Log weights stay between these. Lower ones would give the subnormal numbers that CPUs are slow on.
+_FLOOR, _HEADROOM = -70.0, 40.0
 _WORTH = 2.0 ** torch.arange(7, -1, -1) / 255
 
 
@@ -69,7 +71,8 @@ class _Round(nn.Module):
         # With this, the likeliest value's weight neither overflows nor vanishes.
         level = _HEADROOM - (odds.abs().sum(dim=0) + mean * pull) / 2
         evidence = torch.cat([odds, pull[None], precision[None], level[None]])
-        total, first, second = (self.powers @ (self.terms @ evidence).exp()).unbind()
+        weights = (self.terms @ evidence).clamp(min=_FLOOR).exp()
+        total, first, second = (self.powers @ weights).unbind()
         first = first / total
         return first, second / total - first * first
 
