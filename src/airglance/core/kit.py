@@ -31,15 +31,21 @@ class Kit:
     @classmethod
     def read(cls, data: bytes, name: str) -> "Kit":
         """Read a kit file's bytes; `name` is for error messages."""
-        try:
-            arrays = unpack(data)
-            version = int(arrays["airglance_kit"])
-        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
-            raise FormatError(f"{name} is not an Airglance kit, or is cut or damaged") from None
-        if version != VERSION:
-            raise FormatError(f"{name} is a version {version} kit: it needs a newer Airglance")
+        arrays = arrays_of(data, name, "kit", VERSION, "an Airglance kit")
         model, backbone = under("model", arrays), arrays["backbone"].tobytes()
         return cls(str(arrays["scheme"]), model, backbone, hashlib.sha256(data).digest())
+
+
+def arrays_of(data: bytes, name: str, kind: str, version: int, described: str) -> Arrays:
+    """Unpack the file `name`, and refuse it unless it is of this `kind` and version."""
+    try:
+        arrays = unpack(data)
+        found = int(arrays[f"airglance_{kind}"])
+    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
+        raise FormatError(f"{name} is not {described}, or is cut or damaged") from None
+    if found != version:
+        raise FormatError(f"{name} is a version {found} {kind}: it needs a newer Airglance")
+    return arrays
 
 
 def kit_file(scheme: str, model: Arrays, backbone: bytes) -> bytes:

@@ -9,7 +9,7 @@ from airglance.core.work import Progress
 from airglance.schemes.learned.digital import REACH
 from airglance.schemes.learned.settings import DigitalSettings
 from airglance.training.backbone import Classifier
-from airglance.training.examples import Identities, Source, levelled
+from airglance.training.examples import NETWORK_PACE, Identities, Source, levelled
 from airglance.training.loop import Plan, Stage, device
 
 _GAUSSIANS = 9
@@ -22,7 +22,7 @@ _PAPER, _FROZEN, _END_TO_END = (
     Plan.on_features(12, 128, 1e-2),
     Plan(16, 32, 1e-3),
 )
-_NETWORK_SLOWER, _MIXTURE_FASTER = 0.2, 2
+_MIXTURE_FASTER = 2
 # With bits to spare, a code that learns fast learns the training identities by heart.
 _LONG_CODES_UNDER, _LONG_CODES_SLOWER = 0.03, 0.2
 _COUNTS = 1 << 24
@@ -63,7 +63,7 @@ class Digital:
     def stages(self) -> list[Stage]:
         """Return the one stage."""
         plan = _END_TO_END if self._settings.network else _FROZEN
-        parts: dict[nn.Module, float] = dict.fromkeys(self._source.parts, _NETWORK_SLOWER)
+        parts: dict[nn.Module, float] = dict.fromkeys(self._source.parts, NETWORK_PACE)
         for weight, (reduction, mixture, classifier) in zip(
             self._weights, self._rungs, strict=True
         ):

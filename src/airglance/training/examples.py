@@ -18,6 +18,9 @@ from airglance.features.frames import resized
 from airglance.training.loop import device
 from airglance.training.networks import FeatureEncoder
 
+NETWORK_PACE = 0.2
+"""The factor on the rate of a network that learns beside a code."""
+
 FEWEST_IDENTITIES = 5
 # Photos this much higher than wide are taken to be of people.
 _UPRIGHT = 1.5

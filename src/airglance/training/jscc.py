@@ -13,7 +13,7 @@ from airglance.core.work import Progress
 from airglance.schemes.learned.settings import AutoencoderSettings, JsccSettings
 from airglance.training.backbone import Classifier
 from airglance.training.channels import CHANNELS
-from airglance.training.examples import Identities, Source, levelled
+from airglance.training.examples import NETWORK_PACE, Identities, Source, levelled
 from airglance.training.loop import Plan, Stage
 
 # Layers in the encoder and in the decoder (table II).
@@ -42,7 +42,6 @@ _END_TO_END = {
     "T3": Plan(10, 32, 1e-3),
     "FC": Plan(16, 32, 1e-3),
 }
-_NETWORK_SLOWER = 0.2
 
 
 class Jscc:
@@ -68,7 +67,7 @@ class Jscc:
         plans = _FROZEN[settings.channel] | (_END_TO_END if settings.network else {})
         plans = _PAPER if settings.preset == "paper" else plans
         own: dict[nn.Module, float] = {self._encoder: 1, self._decoder: 1}
-        whole = own | {self._classifier: 1} | dict.fromkeys(self._source.parts, _NETWORK_SLOWER)
+        whole = own | {self._classifier: 1} | dict.fromkeys(self._source.parts, NETWORK_PACE)
         if not isinstance(settings, AutoencoderSettings):
             return [Stage("FC", plans["FC"], whole, self._joint)]
         joint = partial(self._joint, with_l1=settings.strategy == "t13l1")

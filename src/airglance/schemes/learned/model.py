@@ -1,16 +1,14 @@
 """The file that `airglance train` writes for a scheme, version 1. docs/formats.md describes it."""
 
 import hashlib
-import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from airglance.core.errors import FormatError
-from airglance.core.files import Arrays, existing_file, pack, prefixed, under, unpack
-from airglance.core.kit import MAX_KIT_BYTES
+from airglance.core.files import Arrays, existing_file, pack, prefixed, under
+from airglance.core.kit import MAX_KIT_BYTES, arrays_of
 
 VERSION = 1
 
@@ -33,15 +31,10 @@ class Model:
     def read(cls, path: Path) -> "Model":
         """Read a model file."""
         file = existing_file(path.expanduser(), "model")
-        try:
-            arrays = unpack(file.read_bytes() if file.stat().st_size <= MAX_KIT_BYTES else b"")
-            version = int(arrays["airglance_model"])
-        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
-            raise FormatError(
-                f"{path} is not a scheme that `airglance train` wrote, or is cut or damaged"
-            ) from None
-        if version != VERSION:
-            raise FormatError(f"{path} is a version {version} model: it needs a newer Airglance")
+        data = file.read_bytes() if file.stat().st_size <= MAX_KIT_BYTES else b""
+        arrays = arrays_of(
+            data, str(path), "model", VERSION, "a scheme that `airglance train` wrote"
+        )
         scheme, options = str(arrays["scheme"]), str(arrays["options"])
         code, backbone = under("code", arrays), arrays["backbone"].tobytes()
         return cls(
