@@ -31,7 +31,7 @@ KINDS = {
     "soft": _Kind(Soft, losses.root_squared, 32, 3e-3),
     "denoisenet": _Kind(DenoiseNet, losses.squared, 24, 1e-3),
     "mimo-unet": _Kind(MimoUnet, losses.with_spectrum, 16, 3e-3),
-    "mprnet": _Kind(partial(staged.Staged, staged.MPRNET), losses.charbonnier, 16, 3e-3),
+    "mprnet": _Kind(partial(staged.Staged, staged.MPRNET), losses.charbonnier, 16, 1.5e-3),
     "nr-net-v1": _Kind(partial(staged.Staged, staged.NR_NET_V1), losses.charbonnier, 16, 3e-3),
     "nr-net-v2": _Kind(partial(staged.Staged, staged.NR_NET_V2), losses.charbonnier, 16, 3e-3),
     "nr-net-v3": _Kind(partial(staged.Staged, staged.NR_NET_V2), losses.with_ssim, 16, 3e-3),
