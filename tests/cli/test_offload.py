@@ -121,15 +121,19 @@ class Corner(Task):
     """Finds a cat in the top left quarter."""
 
     name = "corner"
-    boxes: bool
+    finds = "masks"
 
     def find(self, pixels):
         height, width = pixels.shape[:2]
         mask = np.zeros((height, width), np.uint8)
         mask[: height // 2, : width // 2] = 1
-        if self.boxes:
+        if self.finds == "boxes":
             return Findings(("cat",), boxes=(Box("cat", 0.9, 0, 0, width / 2, height / 2),))
         return Findings(("none", "cat"), mask)
+
+
+class BoxedCorner(Corner):
+    finds = "boxes"
 
 
 def test_labels_are_used_where_they_are_and_else_the_clean_answer(tmp_path):
@@ -137,7 +141,12 @@ def test_labels_are_used_where_they_are_and_else_the_clean_answer(tmp_path):
     posters(data / "images", [1])
 
     def score(name, boxes):
-        settings = {"link": "pipe", "slots": 2, "send": "raw", "task": Corner(boxes=boxes)}
+        settings = {
+            "link": "pipe",
+            "slots": 2,
+            "send": "raw",
+            "task": BoxedCorner() if boxes else Corner(),
+        }
         done = offload(data, tmp_path / "out", overwrite=True, **settings)
         return done.clean["against"], round(done.rows[0][name], 3)
 
@@ -155,6 +164,12 @@ def test_labels_are_used_where_they_are_and_else_the_clean_answer(tmp_path):
     (data / "annotations.json").write_text(json.dumps(coco).replace('"cat"', '"Katze"'))
     with pytest.raises(ValueError, match="knows no class"):
         score("map", True)
+    Image.new("L", (256, 256), 255).save(data / "masks/p1.png")
+    with pytest.raises(ValueError, match="255 marks a pixel with no label"):
+        score("iou", False)
     poster(1).save(data / "masks/p1.png")
+    assert (
+        offload(data, tmp_path / "plain", link="pipe", send="raw", task="none").rows[0]["mse"] == 0
+    )
     with pytest.raises(ValueError, match="a mask holds class numbers"):
         score("iou", False)

@@ -1,7 +1,9 @@
 """The names of what the default segmenter and detector find."""
 
+from pathlib import Path
+
 from airglance.core.errors import FormatError
-from airglance.core.files import existing_file
+from airglance.core.tables import text_of
 
 VOC = (
     *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair"),
@@ -30,11 +32,8 @@ def named(source: str | None, count: int) -> tuple[str, ...]:
         return tuple(map(str, range(count)))
     names = {"voc": VOC, "coco": COCO}.get(source.lower())
     if names is None:
-        try:
-            text = existing_file(source, "list of classes").read_text("utf-8-sig")
-        except UnicodeError:
-            raise FormatError(f"{source} is not UTF-8 text: save it as such") from None
-        names = tuple(line.strip() for line in text.splitlines() if line.strip())
+        with text_of(Path(source).expanduser(), "list of classes") as text:
+            names = tuple(line.strip() for line in text.splitlines() if line.strip())
     if len(names) < count:
         raise FormatError(f"classes={source} has {len(names)} names, and {count} are needed")
     return names

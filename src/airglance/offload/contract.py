@@ -12,7 +12,7 @@ from airglance.core.files import Array
 from airglance.core.photos import Pixels
 from airglance.core.settings import Settings
 from airglance.links.contract import Cost, Link
-from airglance.offload.findings import Findings
+from airglance.offload.findings import Findings, Kind
 
 MAX_SIDE_PX = 4096
 """A larger photo is first reduced to this, which bounds memory."""
@@ -104,6 +104,9 @@ class Restorer(Part):
 
 class Task(Part):
     """What the server wants to know of a picture."""
+
+    finds: ClassVar[Kind] = None
+    """The kind of labels that it is scored against."""
 
     @abstractmethod
     def find(self, pixels: Pixels) -> Findings:

@@ -1,12 +1,14 @@
 """What a task finds in a picture."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
 
 from airglance.core.files import Array
+
+Kind: TypeAlias = Literal["masks", "boxes"] | None
 
 LEAST_SCORE = 0.001
 SURE_SCORE = 0.5

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -42,7 +42,6 @@ class NoTask(Task):
 class ModelTask(Task):
     """docs/offload.md describes the settings."""
 
-    detects: ClassVar[bool]
     model: str | None = None
     classes: str | None = None
     side_px: int | None = Field(None, ge=32, le=2048)
@@ -61,7 +60,7 @@ class ModelTask(Task):
     @cached_property
     def _runner(self) -> Graph | Published:
         if self.model and not self.model.lower().endswith(".onnx") and not self._is_default:
-            return Published(self.model, detects=self.detects)
+            return Published(self.model, detects=self.finds == "boxes")
         source = self._default() if self._is_default else self._file
         graph = Graph(source, cores(), self.model or self.name)
         if not graph.shapes or len(graph.shapes[0]) != 4 or graph.shapes[0][1] not in (3, None):

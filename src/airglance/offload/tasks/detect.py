@@ -27,7 +27,7 @@ class Detect(ModelTask):
     """By default, DETR with ResNet-50. An ONNX file is laid out as DETR or as YOLOv5."""
 
     name = "detect"
-    detects = True
+    finds = "boxes"
 
     @property
     def _is_default(self) -> bool:

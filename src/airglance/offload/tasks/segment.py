@@ -21,7 +21,7 @@ class Segment(ModelTask):
     """By default, a MobileNetV2 network that knows PASCAL VOC's classes."""
 
     name = "segment"
-    detects = False
+    finds = "masks"
 
     def _default(self) -> Path:
         return WEIGHTS / "segmenter.onnx"

@@ -11,8 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from airglance.core.errors import FormatError, PhotoError
 from airglance.core.files import Array, PathLike
+from airglance.core.tables import text_of
 from airglance.index import sources
-from airglance.offload.findings import Box, Findings, mask_at
+from airglance.offload.classes import VOID
+from airglance.offload.findings import Box, Findings, Kind, mask_at
 
 # The folders of photos and of masks: ours, and PASCAL VOC's.
 _LAYOUTS = (("images", "masks"), ("JPEGImages", "SegmentationClass"))
@@ -80,56 +82,80 @@ class _Coco(BaseModel):
     categories: list[_Category]
 
 
-def find(given: PathLike) -> list[Labelled]:
-    """Return one photo, or those of a folder. docs/offload.md says where labels lie."""
+def find(given: PathLike, wanted: Kind = None) -> list[Labelled]:
+    """Return one photo, or those of a folder, with any `wanted` labels. See docs/offload.md."""
     top = Path(given).absolute()
-    home, folder, masks = top if top.is_dir() else top.parent, top, {}
-    for photos_name, masks_name in _LAYOUTS:
-        root = home.parent if home.name == photos_name else home
-        if (root / photos_name).is_dir() and (
-            (root / masks_name).is_dir() or (root / _BOXES).is_file()
-        ):
-            home, folder = root, root / photos_name if top == root else top
-            if (root / masks_name).is_dir():
-                masks = {mask.stem: mask for mask in _files(root / masks_name)}
-            break
-    paths = _files(folder)
-    below = folder if folder.is_dir() else folder.parent
-    names = [path.relative_to(below) for path in paths]
-    uses = Counter(name.with_suffix("").as_posix().casefold() for name in names)
-    boxes = _boxes(home / _BOXES) if (home / _BOXES).is_file() else {}
-    found = []
-    for path, name in zip(paths, names, strict=True):
-        stem = name.with_suffix("").as_posix()
-        own = sources.as_text(stem if uses[stem.casefold()] == 1 else name.as_posix())
-        found.append(Labelled(path, own, masks.get(path.stem)))
-    return [replace(photo, boxes=boxes.get(sources.as_text(photo.path.name))) for photo in found]
+    home, below, masks = _layout(top)
+    paths = _files(below if top == home else top)
+    stems = [_stem(path, below) for path in paths]
+    uses = Counter(stem.casefold() for stem in stems)
+    found = [
+        Labelled(path, stem if uses[stem.casefold()] == 1 else stem + path.suffix)
+        for path, stem in zip(paths, stems, strict=True)
+    ]
+    if wanted == "masks" and masks:
+        files = {_stem(path, masks): path for path in _files(masks)}
+        return [replace(f, mask=files.get(stem)) for f, stem in zip(found, stems, strict=True)]
+    if wanted == "boxes" and (home / _BOXES).is_file():
+        boxes = _boxes(home / _BOXES)
+        return [replace(photo, boxes=_of(photo.path, boxes)) for photo in found]
+    return found
 
 
-def judge(found: Sequence[Labelled], sample: Findings) -> bool:
-    """Say whether these photos have labels for a task that gives such findings."""
-    if sample.boxes is None:
-        return sample.mask is not None and any(photo.mask for photo in found)
+def check(found: Sequence[Labelled], highest_class: int, classes: Sequence[str]) -> None:
+    """Refuse labels that cannot be those of a model with these classes."""
     names = {box.label for photo in found for box in photo.boxes or ()}
-    if names and names.isdisjoint(sample.classes):
+    if names and names.isdisjoint(classes):
         raise FormatError(
             f"the detector knows no class of {_BOXES}, such as {min(names)!r}: "
             "name its classes with classes="
         )
-    return bool(names)
+    if any(photo.mask for photo in found) and not 0 < highest_class < len(classes):
+        raise FormatError(
+            f"the masks' highest class is {highest_class}, and the segmenter's are 1 to "
+            f"{len(classes) - 1}; {VOID} marks a pixel with no label"
+        )
+
+
+def highest_class(mask: Array | None) -> int:
+    """Return the highest value of a mask that is a class."""
+    return 0 if mask is None else int(mask[mask != VOID].max(initial=0))
+
+
+def _layout(top: Path) -> tuple[Path, Path, Path | None]:
+    """Return where labels would lie, the folder of the photos, and that of any masks."""
+    folder = top if top.is_dir() else top.parent
+    for photos_name, masks_name in _LAYOUTS:
+        home = folder.parent if folder.name == photos_name else folder
+        masks = home / masks_name if (home / masks_name).is_dir() else None
+        within = top == home or folder.name == photos_name
+        if within and (home / photos_name).is_dir() and (masks or (home / _BOXES).is_file()):
+            return home, home / photos_name, masks
+    return folder, folder, None
+
+
+def _stem(path: Path, below: Path) -> str:
+    return sources.as_text(path.relative_to(below).with_suffix("").as_posix())
 
 
 def _files(folder: Path) -> list[Path]:
     return [source.photo for source in sources.find(folder)[0] if isinstance(source.photo, Path)]
 
 
+def _of(path: Path, boxes: dict[str, tuple[Box, ...]]) -> tuple[Box, ...] | None:
+    """Return the boxes under the longest name that ends the path."""
+    endings = (sources.as_text("/".join(path.parts[n:])) for n in range(len(path.parts)))
+    return next((boxes[ending] for ending in endings if ending in boxes), None)
+
+
 def _boxes(path: Path) -> dict[str, tuple[Box, ...]]:
-    try:
-        coco = _Coco.model_validate_json(path.read_bytes().decode("utf-8-sig", "replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise FormatError(f"{path} is not in COCO's format: {place} {first['msg']}") from None
+    with text_of(path, "list of boxes") as text:
+        try:
+            coco = _Coco.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise FormatError(f"not in COCO's format: {place} {first['msg']}") from None
     names, notes = {c.id: c.name for c in coco.categories}, defaultdict(list)
     for note in coco.annotations:
         if note.category_id not in names:
@@ -141,9 +167,13 @@ def _boxes(path: Path) -> dict[str, tuple[Box, ...]]:
         own = Box(names[note.category_id], 1, left, top, left + width, top + height, note.iscrowd)
         return own.scaled(1 / max(picture.width, 1), 1 / max(picture.height, 1))
 
-    return {
-        sources.as_text(picture.file_name.replace("\\", "/").rpartition("/")[2]): tuple(
+    listed = {
+        sources.as_text(picture.file_name.replace("\\", "/")): tuple(
             box(note, picture) for note in notes[picture.id]
         )
         for picture in coco.images
     }
+    # The folders may be those of another machine, where a file's own name is enough.
+    uses = Counter(name.rpartition("/")[2] for name in listed)
+    bare = {name.rpartition("/")[2]: own for name, own in listed.items()}
+    return {name: own for name, own in bare.items() if uses[name] == 1} | listed

@@ -66,14 +66,14 @@ class PictureJob:
         return *restorer.train(recipe, pairs, trainer), len(pictures)
 
     def _segmenter(self, recipe: SegmenterRecipe, start: bytes) -> tuple[bytes, Losses, int]:
-        found = [photo for photo in labels.find(self.folder) if photo.mask]
+        found = [photo for photo in labels.find(self.folder, "masks") if photo.mask]
         if not found:
             raise TrainingError(f"a segmenter learns from {self.folder}/images and masks beside it")
         examples = [
             (pixels, np.asarray(photo.mask_for(pixels.shape)))
             for photo, pixels in self._read(found)
         ]
-        count = 1 + max(int(mask[mask != classes.VOID].max(initial=0)) for _, mask in examples)
+        count = 1 + max(labels.highest_class(mask) for _, mask in examples)
         names = classes.named(recipe.classes, count)
         if count < 2:
             raise TrainingError(

@@ -55,7 +55,8 @@ def offload(
 ) -> Offloaded:
     """Run a photo or a folder into the folder `output`. `settings` are those of `Offloading`."""
     plan, folder = Offloading(photos=Path(given), **settings), Path(output)
-    found = [f for f in labels.find(given) if not _is_in(f.path, folder / _PICTURES)]
+    found = labels.find(given, plan.opened_task.finds)
+    found = [photo for photo in found if not _is_in(photo.path, folder / _PICTURES)]
     if not found:
         raise SettingsError(f"the photos lie in {folder / _PICTURES}: choose another output")
     lanes, spelt = [Lane(way, plan) for way in plan.ways], report.spelt(plan)
@@ -63,7 +64,9 @@ def offload(
     run = _Run(plan, lanes, folder, spelt)
     readable = list(run.readable(counted(found, "photos read", len(found), progress)))
     if not readable:
-        raise PhotoError(run.skipped[0] if len(found) == 1 else f"no photo in {given} can be read")
+        raise PhotoError(
+            run.skipped[0] + f"; nor can any other in {given} be used" * (len(found) > 1)
+        )
     for reason in run.skipped:
         log.warning("skipped %s", reason)
     for subject in counted(run.subjects(readable), "photos sent", len(readable), progress):
@@ -84,6 +87,7 @@ class _Run:
         self._homes = {c: folder / _PICTURES / n for c, n in zip(columns, names, strict=True)}
         self.skipped: list[str] = []
         self.clean, self.labelled = Tally(), False
+        self._highest_class = 0
         self.strip: list[report.Frame] = []
         self._shown: Findings | None = None
         self._clearing, self._cleared = threading.Lock(), False
@@ -91,14 +95,15 @@ class _Run:
     def readable(self, found: Iterator[labels.Labelled]) -> Iterator[labels.Labelled]:
         """Airtime is shared among the photos that will be sent, so those are counted first."""
 
-        def fault(photo: labels.Labelled) -> tuple[labels.Labelled, str]:
+        def fault(photo: labels.Labelled) -> tuple[labels.Labelled, int, str]:
             try:
-                photo.mask_for(photos.load(photo.path, side_px=MAX_SIDE_PX).shape)
+                mask = photo.mask_for(photos.load(photo.path, side_px=MAX_SIDE_PX).shape)
             except PhotoError as error:
-                return photo, str(error)
-            return photo, ""
+                return photo, 0, str(error)
+            return photo, labels.highest_class(mask), ""
 
-        for photo, reason in in_parallel(fault, found, min(cores(), 4)):
+        for photo, highest, reason in in_parallel(fault, found, min(cores(), 4)):
+            self._highest_class = max(self._highest_class, highest)
             if reason:
                 self.skipped.append(reason)
             else:
@@ -106,12 +111,13 @@ class _Run:
 
     def subjects(self, found: list[labels.Labelled]) -> Iterator[Subject]:
         """Where no photo has the task's kind of label, its answer on the clean one is the truth."""
+        self.labelled = any(photo.mask or photo.boxes for photo in found)
         shown = range(0, len(found), -(-len(found) // _STRIP_PHOTOS))
         for number, photo in enumerate(found):
             pixels = photos.load(photo.path, side_px=MAX_SIDE_PX)
             clean = self._plan.opened_task.find(pixels)
             if not number:
-                self.labelled = labels.judge(found, clean)
+                labels.check(found, self._highest_class, clean.classes)
             truth = photo.truth_for(pixels.shape) if self.labelled else clean.as_truth()
             self.clean.add(clean, truth)
             self._shown = clean if number in shown else None
