@@ -45,4 +45,4 @@ coder = Linear()
 own = Own(encoder=coder.encode, decoder=coder.decode, label="linear")
 settings = {"link": "awgn", "snr_db": snrs, "symbols_a_pixel": SYMBOLS_A_PIXEL, "task": "none"}
 for row in offload(photos, report, send=own, **settings).rows:
-    print(f"{row['sender']} at {row['snr_db']:g} dB: {row['psnr_db']:.1f} dB, {row['ms_ssim']:.3f}")
+    print(f"{row['sender']} at {row['snr_db']:g} dB: {row['psnr_db']:.1f} dB")

@@ -95,8 +95,27 @@ def test_nothing_but_its_own_report_is_replaced(run):
     )
     assert run("offload", "photos", *QUICK, "--link", "sigfox", "--overwrite")[0] == 1
     assert Path("offloaded/report.html").exists()
+    Path("offloaded/pictures/notes.txt").write_text("mine")
     assert run("offload", "photos", *QUICK, "--no-pictures", "--overwrite")[0] == 0
-    assert not Path("offloaded/pictures").exists()
+    assert [path.name for path in Path("offloaded/pictures").iterdir()] == ["notes.txt"]
+
+
+def test_a_stopped_run_leaves_the_last_report_as_it_was(tmp_path):
+    def stop(row):
+        raise KeyboardInterrupt
+
+    def contents():
+        return {p: p.is_file() and p.read_bytes() for p in (tmp_path / "out").rglob("*")}
+
+    places, settings = (
+        (posters(tmp_path / "in", [1]), tmp_path / "out"),
+        {"link": "pipe", "task": "none"},
+    )
+    offload(*places, slots=2, **settings)
+    before = contents()
+    with pytest.raises(KeyboardInterrupt):
+        offload(*places, slots=1, overwrite=True, on_photo=stop, **settings)
+    assert contents() == before
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,21 @@ def test_a_hole_is_filled_from_around_it():
     assert share > 0.05 and np.abs(picture.astype(int) - ramp).max() < 25
 
 
+def test_a_backdrop_shows_where_patches_are_lost():
+    data = cells.write(PHOTO, Detail(PHOTO), [300] + [SIZE] * 4, 8, backdrop=True)
+    (rough, all_lost), (half, half_lost), (whole, none_lost) = (
+        cells.read(Reception.of(data[:end])) for end in (300, 1300, None)
+    )
+    assert (all_lost, none_lost) == (1, 0) and 0.3 < half_lost < 0.7
+    assert 15 < psnr(PHOTO, rough) < psnr(PHOTO, half) < psnr(PHOTO, whole)
+
+
+def test_a_lone_photo_with_no_slot_to_spare_is_seldom_damaged():
+    runs = [sent(NARROW, seed=seed, slots=12, most_slots=12) for seed in range(20)]
+    assert max(received.cost.packets for received in runs) <= 12
+    assert np.mean([received.lost for received in runs]) < 0.05
+
+
 def test_stored_cells_still_decode():
     picture, holes = cells.read(Reception.of((GOLDEN / "cells.bin").read_bytes()))
     assert holes == 0 and psnr(PHOTO, picture) > 27

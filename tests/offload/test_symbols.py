@@ -42,6 +42,12 @@ def test_bare_pixels_as_symbols_meet_the_closed_form(snr_db):
     assert psnr(PHOTO, picture) == pytest.approx(snr_db - 10 * np.log10(power / 2), abs=0.5)
 
 
+def test_a_photo_is_padded_to_a_coders_stride():
+    shapes = []
+    own = Own(encoder=lambda x: shapes.append(x.shape) or x, decoder=lambda y: y, multiple_px=48)
+    assert sent(own, "awgn", 1.5).pixels.shape == PHOTO.shape and shapes == [(1, 3, 96, 96)]
+
+
 def test_onnx_files_serve_over_the_uplink_too(tmp_path):
     gain = np.float32(np.sqrt(2 * np.mean((PHOTO / 255) ** 2)))
     for name, factor in (("encoder", np.float32(7)), ("decoder", gain)):

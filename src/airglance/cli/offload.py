@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from airglance.cli import options
-from airglance.cli.output import progress_bars, say
+from airglance.cli.output import count, progress_bars, say
 
 if TYPE_CHECKING:
     from airglance.study.asking import Row
@@ -73,6 +73,7 @@ def run(
         )
     if not as_json:
         lines = [f"{label(row)} over {state(row)}: {_figures(row)}" for row in done.rows]
+        lines.append(f"Of {count(done.rows[0]['photos'], 'photo')}, each with its own luck.")
         if scores := _scores(done.clean):
             labelled = done.clean["against"] == "labels"
             agreed = "With no labels, the task is scored by its answer on the clean photo."
@@ -83,9 +84,13 @@ def run(
 
 
 def _figures(row: "Row") -> str:
+    from airglance.study.offloading.report import duration
+
     sent = f"{row['slots']:.1f} {'slots' if row['link'] == 'nr' else 'packets'}"
+    sent += f" and {duration(row['elapsed_s'])}"
+    damaged = f"; {row['lost']:.0%} damaged" * (row["lost"] >= 0.005)
     cost = sent if row["airtime_s"] else f"{row['symbols']:,.0f} symbols"
-    return ", ".join((f"PSNR {row['psnr_db']:.2f} dB", *_scores(row))) + f" in {cost}"
+    return ", ".join((f"PSNR {row['psnr_db']:.2f} dB", *_scores(row))) + f" in {cost}{damaged}"
 
 
 def _scores(row: "Row") -> list[str]:

@@ -1,5 +1,6 @@
 """`airglance train`."""
 
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -35,6 +36,8 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Train a network. If it is stopped, run it again to carry on."""
+    # OpenMP's threads wait by spinning, which on a busy machine costs twenty times the work.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     from airglance.study.learning import train
 
     with progress_bars() as progress:
@@ -60,6 +63,9 @@ def run(
         as_json,
         asdict(made),
         f"{output}: trained on {made.examples} examples{identities}",
-        *(f"  {name}: loss {own[0]:.3f} to {own[-1]:.3f}" for name, own in made.losses.items()),
+        *(
+            f"  {name}: loss {own[0]:.3f}" + f" to {own[-1]:.3f}" * (len(own) > 1)
+            for name, own in made.losses.items()
+        ),
         f"Use it with {use}",
     )

@@ -44,6 +44,8 @@ def _open(given: str | P, what: str, kinds: Iterable[type[P]]) -> P:
         return given
     if not isinstance(given, str):
         raise SettingsError(f"a {what} is a name or an object, not {type(given).__name__}")
+    if given.lower().endswith(".onnx") and "=" not in given:
+        raise SettingsError(f"a file is a setting of a {what}: write NAME:model={given}")
     by_name = {kind.name: kind for kind in kinds}
     name, options = split_spec(given, what, by_name)
     return by_name[name].parse(options)

@@ -22,6 +22,11 @@ def test_a_repeat_waits_for_its_verdict_and_then_goes_before_new_blocks():
     assert spent == (7, 11)
 
 
+def test_with_few_slots_left_a_started_block_is_finished_before_others():
+    _, calls = played([4] * 6, 8, 8, 10)
+    assert sum([block for _, block in calls].count(n) == 4 for n in range(6)) >= 1
+
+
 @settings(derandomize=True, max_examples=200)
 @given(st.lists(st.integers(1, 6), max_size=12), *[st.integers(1, n) for n in (5, 9, 40, 60)])
 def test_the_timetable_keeps_every_limit(needs, tries, gap, most, deadline):
@@ -39,4 +44,4 @@ def test_a_message_that_is_cut_off_hands_up_what_was_heard():
     link = open_link("nr:prb=4,mcs=20,snr_db=-5")
     delivery = link.carry(bytes(5 * link.fits.bytes), np.random.default_rng(0), most_slots=3)
     assert delivery.cost.packets == 3
-    assert [segment.intact for segment in delivery.reception.segments] == [False] * 3
+    assert [segment.intact for segment in delivery.reception.segments] == [False]

@@ -42,7 +42,11 @@ class Network(Restorer):
             )
         graph = Graph(path, cores(), str(path))
         if not (made_as := graph.notes.get("network", "")).startswith(self.name):
-            advice = f"give it as {made_as}:model=" if made_as else "train one with airglance"
+            advice = (
+                f"give it as {made_as}:model="
+                if made_as
+                else "`airglance train restorer` makes one"
+            )
             raise FormatError(f"{path} is no model of {self.name}: {advice}")
         return graph
 

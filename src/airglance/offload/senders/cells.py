@@ -1,6 +1,7 @@
 """A picture as cells of bytes, each of which decodes alone. docs/formats.md describes them."""
 
 import binascii
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -17,7 +18,7 @@ from airglance.core.work import in_parallel
 from airglance.features.frames import resized
 from airglance.offload.contract import MAX_SIDE_PX
 from airglance.offload.senders.cutting import GRID_PX, Detail, Place
-from airglance.offload.senders.fitting import fitted
+from airglance.offload.senders.fitting import fitted, scaled_for
 
 LEAST_BYTES = 48
 OVERHEAD_BYTES = 50
@@ -28,7 +29,7 @@ SLOPE = 1.3
 # The error is so many times larger where a patch is lost.
 _HOLE = 50
 _CELL_BYTES = 96, 500
-_CHECK_BYTES, _FIELDS, _MOST_HALVINGS = 2, 9, 12
+_CHECK_BYTES, _FIELDS, _MOST_HALVINGS = 2, 10, 12
 
 
 def grouping(block_bytes: int, loss: float) -> tuple[int, float]:
@@ -46,17 +47,27 @@ def grouping(block_bytes: int, loss: float) -> tuple[int, float]:
     return best, error(best)
 
 
-def write(picture: Pixels, detail: Detail, sizes: Sequence[int], speed: int) -> bytes:
-    """Return cells of these sizes, or of the first of them if the picture is tiny."""
+def write(
+    picture: Pixels, detail: Detail, sizes: Sequence[int], speed: int, *, backdrop: bool = False
+) -> bytes:
+    """Return cells of these sizes, or of the first of them if the picture is tiny.
+
+    With `backdrop`, the first is the whole picture in rough, which shows where a patch is lost.
+    """
+    jobs = []
+    if backdrop:
+        rough = scaled_for(picture, detail, sizes[0] - OVERHEAD_BYTES)[0]
+        halvings = round(math.log2(picture.size / rough.size) / 2)
+        jobs, sizes = [(Place(0, 0, detail.columns, detail.rows), sizes[0], halvings, 1)], sizes[1:]
     places = detail.cut(len(sizes), sum(sizes))
-    jobs = zip(places, sizes, strict=False)
-    return b"".join(in_parallel(lambda job: _cell(picture, *job, speed), jobs))
+    jobs += [(place, size, 0, 0) for place, size in zip(places, sizes, strict=False)]
+    return b"".join(in_parallel(lambda job: _cell(picture, speed, *job), jobs))
 
 
 def read(reception: Reception) -> tuple[Pixels, float] | None:
     """Return the picture with its holes filled, and the share in holes; None if no cell came."""
-    picture, known = None, np.zeros((0, 0), bool)
-    for (width, height, *edges, halvings), data in _cells(reception):
+    picture, known, backed = None, np.zeros((0, 0), bool), False
+    for (width, height, *edges, halvings, backdrop), data in _cells(reception):
         if picture is None:
             picture, known = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
         place = Place(*edges).pixels
@@ -64,16 +75,19 @@ def read(reception: Reception) -> tuple[Pixels, float] | None:
         if known.shape == (height, width) and rows and columns:
             with suppress(MessageError):
                 patch = from_av1(data, *_halved(columns, rows, halvings))
-                picture[place], known[place] = resized(patch, columns, rows), True
-    if picture is None or not known.any():
+                picture[place], known[place] = resized(patch, columns, rows), not backdrop
+                backed = backed or bool(backdrop)
+    if picture is None or not (backed or known.any()):
         return None
-    return picture if known.all() else _filled(picture, known), 1 - float(known.mean())
+    return picture if backed or known.all() else _filled(picture, known), 1 - float(known.mean())
 
 
-def _cell(picture: Pixels, place: Place, size: int, speed: int) -> bytes:
+def _cell(
+    picture: Pixels, speed: int, place: Place, size: int, fewest: int, backdrop: int
+) -> bytes:
     patch = picture[place.pixels]
-    for halvings in range(_MOST_HALVINGS):
-        fields = size, *picture.shape[1::-1], *place, halvings
+    for halvings in range(fewest, _MOST_HALVINGS):
+        fields = size, *picture.shape[1::-1], *place, halvings, backdrop
         head = b"".join(map(numbers.write, fields))
         room = size - _CHECK_BYTES - len(head) - numbers.size_of(size)
         small = resized(patch, *_halved(patch.shape[1], patch.shape[0], halvings))

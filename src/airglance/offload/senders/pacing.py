@@ -22,6 +22,10 @@ _SHARES = (0.06, 0.12, 0.2, 0.28, 0.36, 0.45, 0.55, 0.65, 0.75, 0.85)
 _BLOCKS_TRIED, _BLOCKS_PLAYED = 120, 1500
 # So few trials cannot show that a loss is lower than this.
 _LEAST_LOSS = 1 / _BLOCKS_TRIED
+# A fade outlasts a slot, so blocks are played in runs that fare alike.
+_RUN = 8
+# So few trials miss the deepest fades: this share of the runs that need a repeat gets one more.
+_DEEPER = 0.15
 _FILLS = (1.0, 0.9, 0.8, 0.7, 0.55, 0.4)
 
 
@@ -46,7 +50,10 @@ class _Candidate(NamedTuple):
     def lost(self, blocks: int, most_slots: float, deadline_s: float) -> float:
         """Return the share of blocks that would not arrive."""
         link, plays, arrived = self.link, -(-_BLOCKS_PLAYED // blocks), 0
-        rows = np.random.default_rng(0).choice(self.tries, (plays, blocks)).tolist()
+        rng, shape = np.random.default_rng(0), (plays, -(-blocks // _RUN))
+        runs = rng.choice(self.tries, shape)
+        runs += (runs > 1) & (rng.random(shape) < _DEEPER)
+        rows = runs.repeat(_RUN, axis=1).tolist()
         for row in rows:
 
             def arrives(block: int, sent: int, slot: int, row: list[float] = row) -> bool:
@@ -71,7 +78,10 @@ class Pacer:
         if min(most_slots, self._link.slots_in(deadline_s)) < 1:
             raise SettingsError(f"a slot takes {1000 * self._link.air.slot_s:g} ms: allow more")
         slots = min(slots, most_slots, self._link.slots_in(deadline_s))
-        return self._best(max(round(4 * slots) / 4, 1), min(most_slots, 4 * slots // 1), deadline_s)
+        # A limit that cannot bind is dropped: one that ends with the deadline, or lies far off.
+        if most_slots >= min(4 * slots, self._link.slots_in(deadline_s)):
+            most_slots = math.inf
+        return self._best(max(round(4 * slots) / 4, 1), most_slots, deadline_s)
 
     @cached_property
     def _candidates(self) -> list[_Candidate]:

@@ -22,6 +22,8 @@ from airglance.offload.senders.fitting import scaled_for
 from airglance.offload.senders.pacing import Pacer
 
 _HARQ = 8
+# From this loss of blocks on, a backdrop gets this share of the bytes, or at least so many.
+_BACKDROP_LOSS, _BACKDROP_SHARE, _BACKDROP_BYTES = 0.01, 0.05, 200
 # The least and the most of the mean airtime that a photo gets for its detail.
 _SHARES = 0.4, 2.5
 # With no allowance: on nr a quarter of what raw pixels take, within bounds; elsewhere, packets.
@@ -69,9 +71,9 @@ class _PatchCamera:
                 f"a picture needs {cells.LEAST_BYTES} bytes, and only {length} go over "
                 f"{link.name} in the time allowed: allow more slots, or a later deadline"
             )
-        sizes = _sizes(room)
+        sizes, backdrop = _sizes(room)
         picture, detail = scaled_for(photo, detail, length - cells.OVERHEAD_BYTES // 2 * len(sizes))
-        message = cells.write(picture, detail, sizes, self._speed)
+        message = cells.write(picture, detail, sizes, self._speed, backdrop=backdrop)
         delivery = carrier_of(link).carry(message, allowance, rng)
         if (arrived := cells.read(delivery.reception)) is None:
             return replace(Received.nothing(delivery.cost), mcs=mcs)
@@ -104,9 +106,13 @@ class _PatchCamera:
         return min(max(photo.size / 3 / _PIXELS_A_SLOT, _SLOTS[0]), _SLOTS[1])
 
 
-def _sizes(room: _Room) -> list[int]:
-    """Share the blocks among cells. Only the last cell may end within a block."""
+def _sizes(room: _Room) -> tuple[list[int], bool]:
+    """Share the blocks among cells, and say whether the first is a backdrop."""
     _, block, length, loss = room
     count = max(round(length / block) // cells.grouping(block, loss)[0], 1)
     starts = [block * (-(-length // block) * n // count) for n in range(count)]
-    return [end - start for start, end in pairwise([*starts, length])]
+    first, *rest = sizes = [end - start for start, end in pairwise([*starts, length])]
+    own = max(int(_BACKDROP_SHARE * length), _BACKDROP_BYTES)
+    if loss < _BACKDROP_LOSS or not rest:
+        return sizes, False
+    return ([own, first - own, *rest], True) if first >= 2 * own else (sizes, len(rest) > 2)

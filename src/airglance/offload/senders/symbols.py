@@ -31,6 +31,7 @@ _OUTAGES = (0.3, 0.1, 0.03, 0.01, 0.003)
 # An LDPC code's rate is found at this loss, and then lowered a little to lose next to nothing.
 _TRIAL_LOSS, _MARGIN = 0.05, 0.97
 _TRIAL_SYMBOLS = 1 << 14
+_STRIDE = "; if your coder has a stride, give it as multiple_px="
 
 
 class Codec(Sender):
@@ -104,6 +105,8 @@ class Own(Sender):
     encoder: Path | Half
     decoder: Path | Half
     label: str = "own"
+    multiple_px: int = Field(default=1, ge=1, le=512)
+    """A photo is mirrored out to a multiple of this, and cut back once it is decoded."""
 
     @property
     def spec(self) -> str:
@@ -112,7 +115,7 @@ class Own(Sender):
 
     def over(self, link: Link) -> Camera:
         """Take any link that carries symbols."""
-        return _OwnCamera(link, *self._halves)
+        return _OwnCamera(link, self.multiple_px, *self._halves)
 
     @cached_property
     def _halves(self) -> tuple[Half, Half]:
@@ -120,10 +123,14 @@ class Own(Sender):
 
 
 class _OwnCamera:
-    def __init__(self, link: Link, encode: Half, decode: Half) -> None:
+    def __init__(self, link: Link, multiple_px: int, encode: Half, decode: Half) -> None:
+        self._multiple_px = multiple_px
         self.link, self._encode, self._decode = link, encode, decode
 
     def send(self, photo: Pixels, allowance: Allowance, rng: Generator) -> Received:
+        height, width = photo.shape[:2]
+        margins = [(0, -side % self._multiple_px) for side in (height, width)]
+        photo = np.pad(photo, [*margins, (0, 0)], "symmetric")
         planes = photo.transpose(2, 0, 1)[None] / np.float32(255)
         code, most = np.asarray(self._encode(planes)), _symbols(photo, allowance)
         if code.dtype.kind != "f" or code.size % 2 or not np.isfinite(code).all():
@@ -131,7 +138,7 @@ class _OwnCamera:
         if not 0 < (count := code.size // 2) <= most:
             raise SettingsError(
                 f"the encoder gives {3 * count / photo.size:.4g} symbols a pixel, and "
-                f"{allowance.symbols_a_pixel:g} are allowed"
+                f"{allowance.symbols_a_pixel:g} are allowed{_STRIDE}"
             )
         symbols = np.ascontiguousarray(code, np.float64).reshape(-1).view(complex)
         power = np.mean(abs(symbols) ** 2)
@@ -140,9 +147,11 @@ class _OwnCamera:
         heard = (delivery.reception.symbols / (delivery.reception.gain or 1)).astype(np.complex64)
         decoded = np.asarray(self._decode(heard.view(np.float32).reshape(code.shape)))
         if decoded.shape != planes.shape or not np.isfinite(decoded).all():
-            raise FormatError(f"the decoder must give finite {planes.shape}, not {decoded.shape}")
+            raise FormatError(
+                f"the decoder must give finite {planes.shape}, not {decoded.shape}{_STRIDE}"
+            )
         pixels = (255 * decoded[0].transpose(1, 2, 0)).round().clip(0, 255).astype(np.uint8)
-        return Received(pixels, delivery.cost, 0)
+        return Received(pixels[:height, :width], delivery.cost, 0)
 
 
 def _half(given: Path | Half, what: str) -> Half:

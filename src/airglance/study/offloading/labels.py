@@ -15,6 +15,7 @@ from airglance.core.tables import text_of
 from airglance.index import sources
 from airglance.offload.classes import VOID
 from airglance.offload.findings import Box, Findings, Kind, mask_at
+from airglance.study.offloading import outputs
 
 # The folders of photos and of masks: ours, and PASCAL VOC's.
 _LAYOUTS = (("images", "masks"), ("JPEGImages", "SegmentationClass"))
@@ -87,6 +88,8 @@ def find(given: PathLike, wanted: Kind = None) -> list[Labelled]:
     top = Path(given).absolute()
     home, below, masks = _layout(top)
     paths = _files(below if top == home else top)
+    # What earlier runs wrote within the folder is no photo of it.
+    paths = [path for path in paths if not outputs.holds(path, top)] or paths
     stems = [_stem(path, below) for path in paths]
     uses = Counter(stem.casefold() for stem in stems)
     found = [
@@ -95,6 +98,8 @@ def find(given: PathLike, wanted: Kind = None) -> list[Labelled]:
     ]
     if wanted == "masks" and masks:
         files = {_stem(path, masks): path for path in _files(masks)}
+        if files.keys().isdisjoint(stems):
+            raise FormatError(f"no mask in {masks} has the name of a photo, such as {stems[0]}.png")
         return [replace(f, mask=files.get(stem)) for f, stem in zip(found, stems, strict=True)]
     if wanted == "boxes" and (home / _BOXES).is_file():
         boxes = _boxes(home / _BOXES)
@@ -113,7 +118,7 @@ def check(found: Sequence[Labelled], highest_class: int, classes: Sequence[str])
     if any(photo.mask for photo in found) and not 0 < highest_class < len(classes):
         raise FormatError(
             f"the masks' highest class is {highest_class}, and the segmenter's are 1 to "
-            f"{len(classes) - 1}; {VOID} marks a pixel with no label"
+            f"{len(classes) - 1}; {VOID} marks a pixel with no label, not a class"
         )
 
 

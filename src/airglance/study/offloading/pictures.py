@@ -15,7 +15,7 @@ from airglance.offload.findings import Findings, mask_at
 from airglance.study.asking import Row
 
 _SHOWN_PX, _TINT = 224, 0.5
-_COLOURS = (255 * colormaps["tab20"](np.arange(-1, 255) % 20)[:, :3]).astype(np.uint8)
+_COLOURS = (255 * colormaps["hsv"](np.arange(256) * 0.618 % 1)[:, :3]).astype(np.uint8)
 _COLOURS[0] = 0
 
 

@@ -26,6 +26,7 @@ _METRICS = {
     "map": "mAP@.5:.95",
 }
 _AXES = {"snr_db": "SNR (dB)", "doppler_hz": "Doppler shift (Hz)"}
+_UNITS = (3600, "h"), (60, "min"), (1, "s"), (0.001, "ms")
 _NOTHING = Findings(())
 
 
@@ -33,6 +34,8 @@ class Frame(NamedTuple):
     """One photo's pictures for the strip, as small JPEGs."""
 
     row: Row
+    found: list[str]
+    """On the sent picture."""
     sent: bytes
     received: bytes
     restored: bytes
@@ -46,16 +49,21 @@ class Frame(NamedTuple):
             (outcome.restored, outcome.found),
         )
         drawn = (pictures.overlaid(*stage, like=subject.pixels) for stage in stages)
-        return cls(outcome.row, *(photos.to_jpeg(each, max(each.shape), 85) for each in drawn))
+        return cls(
+            outcome.row,
+            clean.labels,
+            *(photos.to_jpeg(each, max(each.shape), 85) for each in drawn),
+        )
 
 
 def spelt(plan: Offloading) -> Row:
-    """Return the study's settings, with each link as its sender uses it."""
+    """Return the study's settings, and the link's first state as each sender uses it."""
     first = [way for way in plan.ways if way.link is plan.ways[0].link]
     return plan.model_dump(mode="json", exclude={"link", "send", "restore", "task"}) | {
         "photos": str(plan.photos.absolute()),
         "task": plan.opened_task.spec,
-        "links": {way.sender.spec: way.sender.over(way.link).link.spec for way in first},
+        "link": plan.link if isinstance(plan.link, str) else plan.link.spec,
+        "first_states": {way.sender.spec: way.sender.over(way.link).link.spec for way in first},
         "restorers": list(dict.fromkeys(own.spec for way in first for own in way.restorers)),
     }
 
@@ -63,6 +71,12 @@ def spelt(plan: Offloading) -> Row:
 def label(row: Row) -> str:
     """Name a row's sender and restorer."""
     return str(row["sender"] + f" + {row['restorer']}" * (row["restorer"] != "none"))
+
+
+def duration(seconds: float) -> str:
+    """Write a time in the unit that suits it."""
+    size, unit = next(pair for pair in _UNITS if seconds >= 2 * pair[0] or pair[1] == "ms")
+    return f"{seconds / size:,.1f} {unit}"
 
 
 def state(row: Row) -> str:
@@ -82,16 +96,19 @@ def write(
         for key in _AXES
         if (own := [row for row, c in zip(rows, columns, strict=True) if key in c.sweeps])
     }
+    ratio = f", at {plan['symbols_a_pixel']:g} symbols a pixel" if plan["symbols_a_pixel"] else ""
     charts = [
         {"name": name, "uri": pages.saved(figure, folder / "figures" / name)}
-        for name, figure in _charts(sweeps, metrics, clean)
+        for name, figure in _charts(sweeps, metrics, clean, ratio)
     ]
     lines = "".join(json.dumps(row) + "\n" for column in columns for row in column.rows)
     pages.write(folder / "photos.jsonl", lines.encode())
     pages.write(folder / "results.csv", pages.as_csv(rows))
     values = {"plan": plan, "rows": rows, "clean": clean, "metrics": metrics, "charts": charts}
     values |= {"tables": [_table(key, own) for key, own in sweeps.items()], "strip": _strip(strip)}
-    page = pages.page("offloading/report.html.jinja", label=label, state=state, **values)
+    page = pages.page(
+        "offloading/report.html.jinja", label=label, state=state, duration=duration, **values
+    )
     pages.write(folder / "report.html", page)
 
 
@@ -99,11 +116,16 @@ def _table(key: str, rows: list[Row]) -> dict[str, Any]:
     points: dict[float, list[Row]] = defaultdict(list)
     for row in rows:
         points[row[key]].append(row)
-    return {"key": key, "title": _AXES[key], "points": dict(sorted(points.items()))}
+    return {
+        "key": key,
+        "title": _AXES[key],
+        "at": state(rows[0] | {key: None}),
+        "points": dict(sorted(points.items())),
+    }
 
 
 def _charts(
-    sweeps: dict[str, list[Row]], metrics: dict[str, str], clean: Row
+    sweeps: dict[str, list[Row]], metrics: dict[str, str], clean: Row, ratio: str
 ) -> Iterator[tuple[str, Figure]]:
     for key, rows in sweeps.items():
         lines: dict[str, list[Row]] = defaultdict(list)
@@ -122,6 +144,7 @@ def _charts(
             if clean.get(metric) is not None:
                 axes.axhline(clean[metric], color="black", linewidth=0.8, label="no link")
             axes.set(xlabel=_AXES[key], ylabel=title)
+            axes.set_title(f"Over {state(rows[0] | {key: None})}{ratio}", fontsize=10)
             axes.grid(alpha=0.3)
             figure.legend(loc="outside lower center", fontsize=7, ncols=3)
             yield f"{metric}-{key}", figure
@@ -138,7 +161,9 @@ def _strip(frames: list[Frame]) -> list[dict[str, Any]]:
         {
             "title": ": ".join(names),
             "sent": pages.inline(line[0].sent, "jpeg"),
-            "received": pages.inline(line[0].received, "jpeg"),
+            "received": any(frame.row["restorer"] != "none" for frame in line)
+            and pages.inline(line[0].received, "jpeg"),
+            "found": line[0].found,
             "restored": [(frame.row, pages.inline(frame.restored, "jpeg")) for frame in line],
         }
         for names, line in lines.items()

@@ -1,31 +1,27 @@
 """`offload`: take photos across a link, restore them, run the task, and write a report."""
 
-import json
 import logging
-import shutil
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from airglance.core import photos
-from airglance.core.errors import ExistsError, PhotoError, SettingsError
+from airglance.core.errors import PhotoError, SettingsError
 from airglance.core.files import PathLike
 from airglance.core.work import Progress, cores, counted, in_parallel, silent
 from airglance.offload.contract import MAX_SIDE_PX
 from airglance.offload.findings import Findings
-from airglance.study import pages
 from airglance.study.asking import Row
 from airglance.study.offloading import labels, pictures, report
 from airglance.study.offloading.lanes import BESIDE, Lane, Outcome, Subject
+from airglance.study.offloading.outputs import PICTURES, staged
 from airglance.study.offloading.plan import Offloading
 from airglance.study.offloading.scores import Tally
 
 log = logging.getLogger("airglance")
 
-_PLAN, _PICTURES = "offload.json", "pictures"
-_FILES = (_PLAN, _PICTURES, "report.html", "results.csv", "photos.jsonl", "figures")
+_ALIKE = 0.95
 _STRIP_PHOTOS = 3
 # Lanes run side by side as far as they hold no more than this between them.
 _PIXELS_AT_ONCE = 8_000_000
@@ -56,41 +52,41 @@ def offload(
     """Run a photo or a folder into the folder `output`. `settings` are those of `Offloading`."""
     plan, folder = Offloading(photos=Path(given), **settings), Path(output)
     found = labels.find(given, plan.opened_task.finds)
-    found = [photo for photo in found if not _is_in(photo.path, folder / _PICTURES)]
-    if not found:
-        raise SettingsError(f"the photos lie in {folder / _PICTURES}: choose another output")
+    if any(photo.path.resolve().is_relative_to((folder / PICTURES).resolve()) for photo in found):
+        raise SettingsError(f"the photos lie in {folder / PICTURES}: choose another output")
     lanes, spelt = [Lane(way, plan) for way in plan.ways], report.spelt(plan)
-    _check_free(folder, spelt, overwrite)
-    run = _Run(plan, lanes, folder, spelt)
-    readable = list(run.readable(counted(found, "photos read", len(found), progress)))
-    if not readable:
-        raise PhotoError(
-            run.skipped[0] + f"; nor can any other in {given} be used" * (len(found) > 1)
-        )
-    for reason in run.skipped:
-        log.warning("skipped %s", reason)
-    for subject in counted(run.subjects(readable), "photos sent", len(readable), progress):
-        for row in run.take(subject):
-            on_photo(row)
-    columns = [column for lane in lanes for column in lane.columns]
-    rows = [column.summary() for column in columns]
-    clean = {"against": "labels" if run.labelled else "the clean photo", **run.clean.scores()}
-    report.write(folder, spelt, columns, rows, clean, run.strip)
+    with staged(folder, spelt, overwrite=overwrite) as scratch:
+        run = _Run(plan, lanes, folder, scratch)
+        readable = list(run.readable(counted(found, "photos read", len(found), progress)))
+        if not readable:
+            others = f"; nor can any other in {given} be used" * (len(found) > 1)
+            raise PhotoError(run.skipped[0] + others)
+        for reason in run.skipped:
+            log.warning("skipped %s", reason)
+        for subject in counted(run.subjects(readable), "photos sent", len(readable), progress):
+            for row in run.take(subject):
+                on_photo(row)
+        columns = [column for lane in lanes for column in lane.columns]
+        rows = [column.summary() for column in columns]
+        clean = {"against": "labels" if run.labelled else "the clean photo", **run.clean.scores()}
+        report.write(scratch, spelt, columns, rows, clean, run.strip)
+    symbols = [row["symbols"] for row in rows]
+    if plan.symbols_a_pixel and min(symbols) < _ALIKE * max(symbols):
+        log.warning("the senders' numbers of symbols differ: set --symbols-a-pixel to your coder's")
     return Offloaded(rows, clean, run.skipped, folder / "report.html")
 
 
 class _Run:
-    def __init__(self, plan: Offloading, lanes: list[Lane], folder: Path, spelt: Row) -> None:
-        self._plan, self._lanes, self._folder, self._spelt = plan, lanes, folder, spelt
+    def __init__(self, plan: Offloading, lanes: list[Lane], folder: Path, scratch: Path) -> None:
+        self._plan, self._lanes, self._folder, self._scratch = plan, lanes, folder, scratch
         columns = [column for lane in lanes for column in lane.columns]
         names = pictures.folder_names([column.names for column in columns])
-        self._homes = {c: folder / _PICTURES / n for c, n in zip(columns, names, strict=True)}
+        self._homes = {c: Path(PICTURES, n) for c, n in zip(columns, names, strict=True)}
         self.skipped: list[str] = []
         self.clean, self.labelled = Tally(), False
         self._highest_class = 0
         self.strip: list[report.Frame] = []
         self._shown: Findings | None = None
-        self._clearing, self._cleared = threading.Lock(), False
 
     def readable(self, found: Iterator[labels.Labelled]) -> Iterator[labels.Labelled]:
         """Airtime is shared among the photos that will be sent, so those are counted first."""
@@ -140,42 +136,7 @@ class _Run:
             yield from rows
 
     def _save(self, subject: Subject, outcome: Outcome) -> None:
-        # An earlier report stays until this one has something to show.
-        with self._clearing:
-            if not self._cleared:
-                _clear(self._folder, self._spelt)
-                self._cleared = True
         if self._plan.pictures:
             stem = self._homes[outcome.column] / subject.name
-            pictures.save(stem, outcome.restored, outcome.found)
-            outcome.row["picture"] = f"{stem}.png"
-
-
-def _check_free(folder: Path, spelt: Row, overwrite: bool) -> None:
-    """Only a report of `offload` is ever replaced, and one of other settings only if asked."""
-    if (folder / _PLAN).is_file():
-        if not overwrite and (folder / _PLAN).read_bytes() != _as_json(spelt):
-            raise ExistsError(
-                f"{folder} holds another report: choose another folder, or --overwrite"
-            )
-    elif taken := [name for name in _FILES if (folder / name).exists()]:
-        raise ExistsError(
-            f"{folder / taken[0]} exists, and is not from offload: choose another folder"
-        )
-
-
-def _clear(folder: Path, spelt: Row) -> None:
-    for name in _FILES:
-        if (folder / name).is_dir():
-            shutil.rmtree(folder / name)
-        elif name != _PLAN:
-            (folder / name).unlink(missing_ok=True)
-    pages.write(folder / _PLAN, _as_json(spelt))
-
-
-def _as_json(spelt: Row) -> bytes:
-    return json.dumps(spelt, indent=1).encode()
-
-
-def _is_in(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
+            pictures.save(self._scratch / stem, outcome.restored, outcome.found)
+            outcome.row["picture"] = f"{self._folder / stem}.png"
