@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airglance.camera.camera import Camera
+    from airglance.camera.scene import Scene
+    from airglance.camera.sender import Sender
     from airglance.core.errors import AirglanceError
     from airglance.core.messages import Reception, Segment
     from airglance.core.symbols import NoisySymbols
     from airglance.index.answers import Answer, Match
     from airglance.index.index import Index
     from airglance.links.registry import open_link
+    from airglance.server.server import Server
 
 __all__ = [
     "AirglanceError",
@@ -20,7 +23,10 @@ __all__ = [
     "Match",
     "NoisySymbols",
     "Reception",
+    "Scene",
     "Segment",
+    "Sender",
+    "Server",
     "open_link",
 ]
 
@@ -33,7 +39,10 @@ _HOMES = {
     "Match": "index.answers",
     "NoisySymbols": "core.symbols",
     "Reception": "core.messages",
+    "Scene": "camera.scene",
     "Segment": "core.messages",
+    "Sender": "camera.sender",
+    "Server": "server.server",
     "open_link": "links.registry",
 }
 

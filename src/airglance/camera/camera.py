@@ -9,7 +9,7 @@ from airglance.core.errors import FormatError, SettingsError
 from airglance.core.files import Array, PathLike, existing_file
 from airglance.core.kit import MAX_KIT_BYTES, Kit
 from airglance.core.messages import DEFAULT_BYTES, scramble
-from airglance.core.photos import Box, Photo
+from airglance.core.photos import Box, Photo, Pixels
 from airglance.core.symbols import DEFAULT_SYMBOLS, MAX_QUERY_SYMBOLS, turned
 from airglance.features.frames import is_blank
 from airglance.schemes import registry
@@ -25,6 +25,8 @@ class Camera:
         self._scheme = kit.scheme
         self._encoder = registry.encoder(kit.scheme, kit.model, kit.backbone)
         self.sends_bytes = hasattr(self._encoder, "encode")
+        self.stops_early: bool = getattr(self._encoder, "stops_early", False)
+        """Whether the start of a message is often enough, so that it pays to stop and listen."""
         self.sends_symbols = isinstance(self._encoder, SymbolEncoder)
         self.symbols: int = getattr(self._encoder, "symbols", DEFAULT_SYMBOLS)
         """How many symbols are sent where no number is given."""
@@ -66,6 +68,11 @@ class Camera:
             return np.zeros(0, np.complex64)
         measured = encoder.measure(picture, framed=box is not None)
         return turned(encoder.write_symbols(measured, min(count, MAX_QUERY_SYMBOLS)), self._key)
+
+    def frames(self, picture: Pixels) -> list[Array]:
+        """Say where a message's keypoints are measured from, as `GlanceEncoder.frames` does."""
+        frames = getattr(self._encoder, "frames", None)
+        return frames(picture) if frames and not is_blank(picture) else []
 
 
 def _check_size(size: int) -> int:

@@ -8,6 +8,7 @@ import typer
 
 from airglance.cli import (
     add,
+    backup,
     calibrate,
     compare,
     demo,
@@ -22,6 +23,9 @@ from airglance.cli import (
     remove,
     retire,
     search,
+    send,
+    serve,
+    token,
     train,
 )
 from airglance.cli.output import Notes, complain
@@ -42,6 +46,10 @@ _COMMANDS = (
     kit,
     encode,
     search,
+    serve,
+    send,
+    token,
+    backup,
     link,
     compare,
     offload,

@@ -37,6 +37,14 @@ class MissingError(StorageError, FileNotFoundError):
     """A file or folder is not there."""
 
 
+class NetworkError(AirglanceError, OSError):
+    """A server, broker or radio cannot be reached, or refuses what it is sent."""
+
+
+class BusyError(AirglanceError, RuntimeError):
+    """More was asked than a stated limit allows for now. The same may work later."""
+
+
 class TrainingError(AirglanceError, ValueError):
     """The data cannot be trained on, or training has diverged."""
 

@@ -19,6 +19,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = Mapping[str, Array]
 
+# Thumbnail caches and bins that systems leave among photos, without a leading dot.
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 # NumPy reads an array's header with `ast`, which in Python 3.11 can fail when threads interleave.
 _READING = threading.Lock()
 
@@ -54,6 +56,21 @@ def written_whole(path: Path, *, overwrite: bool) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def files_below(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """List a folder's files, and then its folders'. Links are followed, but not in circles."""
+    if folder.resolve() in above:
+        return []
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise StorageError(f"cannot read {folder}: {error.strerror}") from error
+    entries = [e for e in entries if not e.name.startswith(".") and e.name not in _SYSTEM_FOLDERS]
+    files = [entry for entry in entries if not entry.is_dir()]
+    for entry in filter(Path.is_dir, entries):
+        files += files_below(entry, above | {folder.resolve()})
+    return files
 
 
 def pack(arrays: Arrays) -> bytes:

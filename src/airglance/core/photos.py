@@ -24,6 +24,7 @@ Box: TypeAlias = Sequence[float]
 
 MAX_PIXELS = 128_000_000
 WORKING_SIDE_PX = 1280
+LEAST_JPEG_BYTES = 640
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
 SUFFIXES = frozenset(
     suffix
@@ -33,6 +34,7 @@ SUFFIXES = frozenset(
 
 # A JPEG past this size is decoded at a fraction of its resolution, to bound time and memory.
 _DRAFT_PIXELS = 20_000_000
+_ROUGH_QUALITY = 30
 
 
 def load(photo: Photo, box: Box | None = None, side_px: int = WORKING_SIDE_PX) -> Pixels:
@@ -66,18 +68,31 @@ def load(photo: Photo, box: Box | None = None, side_px: int = WORKING_SIDE_PX) -
         raise PhotoError(f"{name}: {reason}") from error
 
 
+def is_jpeg(data: bytes) -> bool:
+    """Say whether these bytes start as a JPEG file does."""
+    return data.startswith(b"\xff\xd8\xff")
+
+
 def name_of(photo: Photo) -> str:
     """Say which photo this is, for a message."""
     return os.fspath(photo) if isinstance(photo, str | os.PathLike) else "the photo"
 
 
-def to_jpeg(pixels: Pixels, long_side_px: int, quality: int) -> bytes:
+def to_jpeg(pixels: Pixels, long_side_px: int, quality: int, *, optimize: bool = False) -> bytes:
     """Compress, shrinking first if a side is over `long_side_px`."""
     image = Image.fromarray(pixels)
     image.thumbnail((long_side_px, long_side_px), Image.Resampling.LANCZOS)
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=quality)
+    image.save(file, "JPEG", quality=quality, optimize=optimize)
     return file.getvalue()
+
+
+def to_jpeg_within(pixels: Pixels, max_bytes: int) -> bytes:
+    """Return the largest rough JPEG that takes `max_bytes` at most."""
+    for side_px in (round(640 * 0.9**step) for step in range(32)):
+        if len(file := to_jpeg(pixels, side_px, _ROUGH_QUALITY, optimize=True)) <= max_bytes:
+            return file
+    raise SettingsError(f"a JPEG needs {LEAST_JPEG_BYTES} bytes or so, not {max_bytes}")
 
 
 def _too_large(name: str) -> PhotoError:

@@ -20,6 +20,9 @@ class Region(NamedTuple):
     bottom: float
 
 
+WHOLE = Region(0, 0, 1, 1)
+
+
 def cut(picture: Pixels, region: Region) -> Pixels:
     """Return the part of `picture` in `region`, at least a pixel of it."""
     height, width = picture.shape[:2]

@@ -5,6 +5,7 @@ Points are complex numbers, so a similarity is one product, and an affine map is
 place, angle and size are under the map than by chance.
 """
 
+import cv2
 import numpy as np
 from numba import njit
 
@@ -22,6 +23,7 @@ _SEEDS = 4
 # A map is trusted less far from its matches, and more with each round of refitting.
 _SLACK = (0.2, 0.1, 0.05, 0.03, 0.03)
 _MOST_MATCHES = 512
+_FEWEST_PAIRS = 3
 
 
 def evidence(
@@ -37,6 +39,22 @@ def evidence(
     joined = (np.concatenate(part) for part in zip(*gallery, strict=True))
     nats: Array = _prove_all(poses.astype(np.float32), order, starts, ends, *joined)
     return nats
+
+
+def pairs(
+    poses: Array, words: Array, photo: tuple[Array, Array, Array], vocabulary_size: int
+) -> Array:
+    """Return query keypoints x (its place, its twin's in the photo). NaN is no twin."""
+    [nats] = evidence(poses, words, [photo], vocabulary_size)
+    places = np.stack([poses[:, :2], np.full((len(poses), 2), np.nan)], axis=1)
+    # Of the photo's keypoints with a proven one's word, its twin is the one that lies on the map.
+    own, twins = np.nonzero((nats > 1)[:, None] & (photo[1] == words[:, None, None]).any(axis=2))
+    if nats.sum() >= SURE_NATS and len(own) >= _FEWEST_PAIRS:
+        known, seen = photo[0][twins, :2], poses[own, :2].astype(np.float32)
+        _, inliers = cv2.estimateAffine2D(known, seen, ransacReprojThreshold=3 * _PLACE_SIGMA)
+        fits = inliers.ravel() > 0
+        places[own[fits], 1] = known[fits]
+    return places
 
 
 @njit(cache=True, nogil=True)

@@ -1,6 +1,6 @@
 """Finding the subject: the part of a picture that looks like the gallery's kind of thing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 from airglance.core.files import Array
 from airglance.core.photos import Pixels
 from airglance.features.backbone import Backbone, Look
-from airglance.features.frames import Region, bell, cut, detail
+from airglance.features.frames import WHOLE, Region, bell, cut, detail
 from airglance.features.pooling import descriptor
 
 # Likeness is 0 for the mean token of general photos, and 1 for the gallery's.
@@ -32,6 +32,8 @@ class Sight:
     picture: Pixels
     look: Look
     descriptor: Array
+    region: Region = WHOLE
+    """Where it lies in the photo, if it is a part that may be the subject."""
 
 
 def see(backbone: Backbone, picture: Pixels) -> Sight:
@@ -75,7 +77,7 @@ class SubjectFinder:
             likeness[inside] = likeness[~inside].mean()
             part = see(self._backbone, cut(whole.picture, region))
             if self._central(part) > score:
-                best, score = part, self._central(part)
+                best, score = replace(part, region=region), self._central(part)
         if best is whole:
             return [whole]
         if score > _CERTAIN and baseline < _FOREIGN:

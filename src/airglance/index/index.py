@@ -173,6 +173,12 @@ class Index:
             raise refusals[-1]
         return max(reversed(answers), key=lambda answer: answer.confidence)
 
+    def keypoints(self, reception: Reception, photo: int, kit: str) -> list[Array]:
+        """Pair a message's keypoints with a photo's, as `Explainer.pairs` does; if it has any."""
+        with self._store.transaction(writes=False):
+            [live] = self._live(kit)
+            return self._prepared(live)[0].pairs(reception.unscrambled(live.kit.key), photo)
+
     def export_kit(self, path: PathLike, *, kit: str | None = None, overwrite: bool = False) -> str:
         """Write the newest kit, or the `kit` of this id, for cameras. Return its id."""
         path, chosen = Path(path), self._live(kit)[-1]
@@ -189,6 +195,14 @@ class Index:
     def kit(self, kit: str | None = None) -> Kit:
         """Return the newest kit, or the `kit` of this id. `Camera(index.kit())` needs no file."""
         return self._live(kit)[-1].kit
+
+    def kit_ids(self) -> list[str]:
+        """Return the id of each kit, oldest first."""
+        return [live.kit.id for live in self._live(None)]
+
+    def kit_file(self, kit: str | None = None) -> bytes:
+        """Return what `export_kit` writes."""
+        return self._live(kit)[-1].file()
 
     def refit(
         self,
@@ -275,6 +289,10 @@ class Index:
             raise GalleryError(f"no label {label!r} in {self._store.path}{hint}")
         return dict(rows)
 
+    def newest_photo(self) -> int:
+        """Return the highest id that can be found by a search; 0 if there is none."""
+        return int(self._store.value("SELECT max(photo) FROM records") or 0)
+
     def picture(self, photo: int) -> Image.Image:
         """Return the index's own copy of a photo."""
         return Image.open(io.BytesIO(self._jpeg(photo)))
@@ -350,11 +368,7 @@ class Index:
         for kit in every:
             trials.calibrate_if_stale(self._store, kit, progress)
 
-    def _answer(self, kit: StoredKit, reception: Heard, top: int, rate: float) -> Answer:
-        scheme, of_symbols = kit.recipe.scheme, isinstance(reception, NoisySymbols)
-        if not (symbols_of(scheme) if of_symbols else scheme.sizes):
-            sends = "bytes, and not symbols" if of_symbols else "channel symbols, and not bytes"
-            raise MessageError(f"the kit {kit.kit.id}, of {kit.recipe.name}, sends {sends}")
+    def _prepared(self, kit: StoredKit) -> tuple[Snapshot, Judge]:
         if (state := self._store.state()) != self._ready_for:
             self._ready, self._ready_for = {}, state
         if kit.number not in self._ready:
@@ -362,7 +376,14 @@ class Index:
             snapshot, calibrated = Snapshot(self._store, kit), Calibration.read(saved)
             judge = Judge(calibrated, snapshot.crowding(calibrated.strangers))
             self._ready[kit.number] = snapshot, judge
-        snapshot, judge = self._ready[kit.number]
+        return self._ready[kit.number]
+
+    def _answer(self, kit: StoredKit, reception: Heard, top: int, rate: float) -> Answer:
+        scheme, of_symbols = kit.recipe.scheme, isinstance(reception, NoisySymbols)
+        if not (symbols_of(scheme) if of_symbols else scheme.sizes):
+            sends = "bytes, and not symbols" if of_symbols else "channel symbols, and not bytes"
+            raise MessageError(f"the kit {kit.kit.id}, of {kit.recipe.name}, sends {sends}")
+        snapshot, judge = self._prepared(kit)
         ranking = snapshot.rank(reception.unscrambled(kit.kit.key), top)
         if ranking is None:
             return Answer(None, 0.0, (), kit.kit.id)

@@ -45,6 +45,12 @@ class Snapshot:
             return None
         return self._searcher.rank(heard, count, self.label_numbers.get(hidden or ""))
 
+    def pairs(self, reception: Reception, photo: int) -> list[Array]:
+        """Pair an unscrambled reception's keypoints with those of the photo of this id."""
+        if self._searcher is None or photo not in self._photos:
+            return []
+        return self._searcher.pairs(reception, self._photos.index(photo))
+
     def best_label(self, ranking: Ranking) -> str:
         """Name the first of a ranking."""
         return str(self._labels[ranking.rows[0]])

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from airglance.core import photos
-from airglance.core.errors import GalleryError, MissingError, StorageError
+from airglance.core.errors import GalleryError, MissingError
+from airglance.core.files import files_below
 from airglance.core.photos import Photo
-
-# Thumbnail caches and bins that systems leave among photos, without a leading dot.
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ def find(given: Photo, label: str | None = None) -> tuple[list[Source], int]:
         raise MissingError(f"no folder or photo at {top}")
     if not top.is_dir():
         return [_source(top, top.parent, label)], 0
-    files = _files(top, frozenset())
+    files = files_below(top)
     sources = [_source(f, top, label) for f in files if f.suffix.lower() in photos.SUFFIXES]
     if not sources:
         raise GalleryError(f"no photos in {top}: it takes {', '.join(photos.FORMATS)} files")
@@ -53,18 +51,3 @@ def _source(file: Path, top: Path, label: str | None) -> Source:
     at_top = file.parent == top
     own = as_text(file.stem if at_top else file.parent.relative_to(top).as_posix())
     return Source(file, label or own, as_text(str(file.absolute())), at_top and label is None)
-
-
-def _files(folder: Path, above: frozenset[Path]) -> list[Path]:
-    """List a folder's files, and then its folders'. Links are followed, but not in circles."""
-    if folder.resolve() in above:
-        return []
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        raise StorageError(f"cannot read {folder}: {error.strerror}") from error
-    entries = [e for e in entries if not e.name.startswith(".") and e.name not in _SYSTEM_FOLDERS]
-    files = [entry for entry in entries if not entry.is_dir()]
-    for entry in filter(Path.is_dir, entries):
-        files += _files(entry, above | {folder.resolve()})
-    return files

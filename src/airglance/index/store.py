@@ -1,109 +1,11 @@
-"""The SQLite file under an index: opening it, transactions, and its errors in plain words."""
+"""The SQLite file under an index."""
 
-import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import resources
-from pathlib import Path
-from typing import Any
-
-from airglance.core.errors import FormatError, StorageError
-
-APPLICATION_ID = int.from_bytes(b"AGLI")
-VERSION = 1
-_WAIT_FOR_LOCK_S = 120
+from airglance.core.database import Database
 
 
-class Store:
-    """One connection, shared by threads under a lock."""
+class Store(Database):
+    """docs/formats.md describes its tables."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        self.path = path
-        self._lock = threading.RLock()
-        with self._explained():
-            self._db = sqlite3.connect(
-                path, _WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False
-            )
-        try:
-            self._prepare(create)
-        except BaseException:
-            self.close()
-            raise
-
-    def _prepare(self, create: bool) -> None:
-        with self._explained():
-            self._db.execute("PRAGMA foreign_keys = ON")
-            self._db.execute("PRAGMA secure_delete = ON")
-            if create and not self.value("SELECT count(*) FROM sqlite_schema"):
-                schema = resources.files(__package__).joinpath("schema.sql")
-                self._db.executescript(schema.read_text("utf-8"))
-        with self.transaction(writes=False):
-            if self.value("PRAGMA application_id") != APPLICATION_ID:
-                raise FormatError(f"{self.path} is not an Airglance index")
-            if (version := self.value("PRAGMA user_version")) != VERSION:
-                raise FormatError(
-                    f"{self.path} is a version {version} index: it needs a newer Airglance"
-                )
-            if self.path.stat().st_size % self.value("PRAGMA page_size"):
-                raise FormatError(f"{self.path} is cut or damaged")
-
-    def close(self) -> None:
-        """Close the file."""
-        with self._lock:
-            self._db.close()
-
-    @contextmanager
-    def transaction(self, *, writes: bool = True) -> Iterator[None]:
-        """See one state of the file throughout the block, and keep all of its changes or none."""
-        with self._lock, self._explained():
-            if self._db.in_transaction:
-                yield
-                return
-            self._db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            with self._db:
-                yield
-
-    def run(self, sql: str, *parameters: Any) -> list[Any]:
-        """Run one statement, and return its rows."""
-        with self._lock, self._explained():
-            return self._db.execute(sql, parameters).fetchall()
-
-    def column(self, sql: str, *parameters: Any) -> list[Any]:
-        """Return the first value of each row."""
-        return [row[0] for row in self.run(sql, *parameters)]
-
-    def value(self, sql: str, *parameters: Any) -> Any:
-        """Return the first value of the first row, or None."""
-        return next(iter(self.column(sql, *parameters)), None)
-
-    def setting(self, key: str, default: Any = None) -> Any:
-        """Return a stored setting."""
-        value = self.value("SELECT value FROM settings WHERE key = ?", key)
-        return default if value is None else value
-
-    def set(self, key: str, value: Any) -> None:
-        """Store a setting."""
-        self.run("REPLACE INTO settings VALUES (?, ?)", key, value)
-
-    def state(self) -> tuple[int, int]:
-        """Return a value that changes whenever this or another process changes the file."""
-        return self.value("PRAGMA data_version"), self._db.total_changes
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.ProgrammingError as error:
-            raise StorageError(f"{self.path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            code = error.sqlite_errorcode & 0xFF
-            if code == sqlite3.SQLITE_NOTADB:
-                raise FormatError(f"{self.path} is not an Airglance index") from error
-            if code == sqlite3.SQLITE_CORRUPT:
-                raise FormatError(f"{self.path} is cut or damaged") from error
-            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                raise StorageError(
-                    f"{self.path}: {error}; nothing is lost: make room, and run the same again"
-                ) from error
-            raise StorageError(f"{self.path}: {error}") from error
+    kind = "index"
+    mark = b"AGLI"
+    schema = "schema.sql"

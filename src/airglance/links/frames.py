@@ -16,12 +16,12 @@ from airglance.core import numbers
 from airglance.core.errors import MessageError
 from airglance.core.messages import MAX_MESSAGE_BYTES, Reception, Segment, as_bytes
 
-_COUNTERS = 64
+COUNTERS = 64
 _WHOLE, _PART, _LAST = 0, 2, 3
 _DIGEST_BYTES = 2
 _FIXED_BYTES = 1 + _DIGEST_BYTES
 # A sender's latest messages are remembered: too few for its counter to come round among them.
-_REMEMBERED = 16
+REMEMBERED = 16
 
 
 def frame_sizes(length: int, packet_bytes: int) -> list[int]:
@@ -53,28 +53,34 @@ class Splitter:
 
     def __init__(self, packet_bytes: int, counter: int | None = None) -> None:
         self.packet_bytes = packet_bytes
-        self.counter = secrets.randbelow(_COUNTERS) if counter is None else counter
+        self.counter = secrets.randbelow(COUNTERS) if counter is None else counter
 
     def split(self, message: bytes) -> list[bytes]:
         """Return the message's frames, none over `packet_bytes`. An empty message has none."""
-        message, counter = as_bytes(message), self.counter % _COUNTERS
-        self.counter = (counter + 1) % _COUNTERS
+        message, counter = as_bytes(message), self.counter % COUNTERS
+        self.counter = (counter + 1) % COUNTERS
         if len(message) < self.packet_bytes:
-            return [bytes([_WHOLE * _COUNTERS + counter]) + message] if message else []
+            return [bytes([_WHOLE * COUNTERS + counter]) + message] if message else []
         step, count = layout(len(message), self.packet_bytes)
-        part, last = (bytes([k * _COUNTERS + counter]) + _digest(message) for k in (_PART, _LAST))
+        part, last = (bytes([k * COUNTERS + counter]) + _digest(message) for k in (_PART, _LAST))
         heads = [part + numbers.write(index) for index in range(count - 1)]
         heads.append(last + numbers.write(count - 1) + numbers.write(step))
         return [head + message[i * step : (i + 1) * step] for i, head in enumerate(heads)]
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
+    """A whole message, or a part of one."""
+
     tag: bytes
     """The counter, and for a part the digest."""
     number: int
     step: int
     last: bool
     data: bytes
+
+    def is_of(self, message: bytes) -> bool:
+        """Say whether a whole message has the digest that the frame carries, if it carries one."""
+        return _digest(message).startswith(self.tag[1:])
 
 
 @dataclass(eq=False)
@@ -107,7 +113,7 @@ class Assembly:
         segments = tuple(Segment(i * self._step, data) for i, data in sorted(self._parts.items()))
         return Reception(segments, segments[-1].end if self._count else None, not self._count)
 
-    def _admits(self, frame: _Frame) -> bool:
+    def _admits(self, frame: Frame) -> bool:
         """Say whether all that is known of this message agrees with the frame."""
         if (frame.tag, frame.step) != (self._tag, self._step):
             return False
@@ -120,10 +126,10 @@ class Assembly:
             fits = not frame.last and frame.number < self._count
         if fits and len(self._parts) + 1 == (frame.number + 1 if frame.last else self._count):
             parts = self._parts | {frame.number: frame.data}
-            return _digest(b"".join(parts[i] for i in range(len(parts)))) == self._tag[1:]
+            return frame.is_of(b"".join(parts[i] for i in range(len(parts))))
         return fits
 
-    def _take(self, frame: _Frame) -> None:
+    def _take(self, frame: Frame) -> None:
         self._parts[frame.number] = frame.data
         self._highest = max(self._highest, frame.number)
         if frame.last:
@@ -147,13 +153,13 @@ class Joiner:
         """
         if not as_bytes(frame):
             return None
-        read, now_s = _read(bytes(frame)), time.monotonic() if at_s is None else at_s
+        read, now_s = read_frame(bytes(frame)), time.monotonic() if at_s is None else at_s
         recent = self._recent(sender, now_s - self._patience_s)
         assembly = next((known for known in reversed(recent) if known._admits(read)), None)
         if assembly is None:
             assembly = Assembly(read.tag, read.step, now_s)
             recent.append(assembly)
-        self._senders[sender] = recent[-_REMEMBERED:]
+        self._senders[sender] = recent[-REMEMBERED:]
         if read.number in assembly._parts:
             return None
         assembly._heard_s = now_s
@@ -189,10 +195,11 @@ def _digest(message: bytes) -> bytes:
     return hashlib.sha256(message).digest()[:_DIGEST_BYTES]
 
 
-def _read(frame: bytes) -> _Frame:
-    kind, counter = divmod(frame[0], _COUNTERS)
+def read_frame(frame: bytes) -> Frame:
+    """Read a packet that is not empty."""
+    kind, counter = divmod(frame[0], COUNTERS)
     if kind == _WHOLE:
-        return _Frame(frame[:1], 0, len(frame), True, frame[1:])
+        return Frame(frame[:1], 0, len(frame), True, frame[1:])
     if kind not in (_PART, _LAST):
         raise MessageError("not an Airglance frame, or one that needs a newer Airglance")
     number, data = numbers.read(frame[_FIXED_BYTES:])
@@ -201,4 +208,4 @@ def _read(frame: bytes) -> _Frame:
         raise MessageError("not an Airglance frame: its sizes disagree")
     if number * step + len(data) > MAX_MESSAGE_BYTES:
         raise MessageError(f"a frame lies past the limit of {MAX_MESSAGE_BYTES} bytes")
-    return _Frame(bytes([counter]) + frame[1:_FIXED_BYTES], number, step, kind == _LAST, data)
+    return Frame(bytes([counter]) + frame[1:_FIXED_BYTES], number, step, kind == _LAST, data)

@@ -99,6 +99,17 @@ class Searcher(Protocol):
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
 
 
+@runtime_checkable
+class Explainer(Protocol):
+    """A `Searcher` that can show which keypoints it matched."""
+
+    def pairs(self, reception: Reception, row: int) -> list[Array]:
+        """Return, for each subject, keypoints x (its place, its twin's in this photo or NaN).
+
+        A place is x and y from the centre, in mean sides.
+        """
+
+
 class Matcher(Protocol):
     """The server's side of a fitted scheme."""
 
@@ -208,6 +219,11 @@ class Searchers:
         if isinstance(heard, Reception):
             return self._of_bytes.rank(heard, count, hidden)
         return self._of_symbols.rank(heard, count, hidden)
+
+    def pairs(self, reception: Reception, row: int) -> list[Array]:
+        """Pair keypoints, if the scheme can."""
+        searcher = self._of_bytes
+        return searcher.pairs(reception, row) if isinstance(searcher, Explainer) else []
 
     @cached_property
     def _of_bytes(self) -> Searcher:

@@ -12,7 +12,7 @@ from airglance.core.symbols import at_unit_power
 from airglance.core.work import cores
 from airglance.features import keypoints
 from airglance.features.backbone import Backbone
-from airglance.features.frames import centred, middle
+from airglance.features.frames import WHOLE, Region, centred, middle
 from airglance.features.pooling import unit
 from airglance.features.subject import Sight, SubjectFinder, see
 from airglance.schemes.glance import wire
@@ -66,10 +66,13 @@ class Subject(NamedTuple):
     picture: Pixels
     centre: tuple[float, float]
     vector: Array
+    region: Region = WHOLE
 
 
 class GlanceEncoder:
     """Finds the subject, looks at it up to three times, and lists its keypoints."""
+
+    stops_early = True
 
     def __init__(self, model: Arrays, backbone: bytes) -> None:
         self._codec = Codec(model)
@@ -107,7 +110,20 @@ class GlanceEncoder:
         looks = [sights[0], *(see(self._backbone, part) for part in closer)]
         weights = [WHOLE_WEIGHT, *(weight for _, weight in close)]
         vectors = [self._vector(looks, weights), *(self._vector([s], [1.0]) for s in sights[1:])]
-        return list(map(Subject, (sight.picture for sight in sights), centres, vectors))
+        return [
+            Subject(sight.picture, centre, vector, sight.region)
+            for sight, centre, vector in zip(sights, centres, vectors, strict=True)
+        ]
+
+    def frames(self, picture: Pixels) -> list[Array]:
+        """Return each subject's centre and mean side, as x and y in fractions of the picture."""
+        frames = []
+        for subject in self.subjects(picture, framed=False):
+            corner, far = np.reshape(subject.region, (2, 2))
+            size = np.array(subject.picture.shape[1::-1])
+            own = np.stack([subject.centre, size.prod() ** 0.5 / size]) * (far - corner)
+            frames.append(own + np.stack([corner, (0, 0)]))
+        return frames
 
     def _vector(self, looks: list[Sight], weights: list[float]) -> Array:
         return self._codec.embed(np.stack([look.descriptor for look in looks]), weights)

@@ -105,6 +105,17 @@ class GlanceSearcher:
             ranking = max(ranking, other, key=lambda either: either.evidence)
         return replace(ranking, size=first.size + second.size)
 
+    def pairs(self, reception: Reception, row: int) -> list[Array]:
+        """Return each subject's keypoints, with their twins in this photo."""
+        return [
+            geometry.pairs(
+                *wire.poses_and_words(subject.keypoints), self._keypoints(row), wire.WORDS
+            )
+            if subject.keypoints
+            else np.zeros((0, 2, 2))
+            for subject in wire.read(reception.by_offset())
+        ]
+
     def _rank(self, symbols: wire.Symbols, count: int, hidden: int | None) -> Ranking:
         by_photo, by_label = self._cosines(symbols.stages)
         wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else RIVALS

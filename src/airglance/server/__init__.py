@@ -1,0 +1,1 @@
+"""The server: cameras and networks in, sightings out, and a page to watch it."""

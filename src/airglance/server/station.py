@@ -1,0 +1,228 @@
+"""The server's half of an exchange: an uplink is stored, searched and replied to in one step."""
+
+import json
+import time
+from dataclasses import replace
+
+from airglance.core.errors import MessageError, SettingsError
+from airglance.core.photos import LEAST_JPEG_BYTES, is_jpeg
+from airglance.links.exchange import MAX_PICTURE_BYTES, Reply, Slice, Verb
+from airglance.server.answers import Answers
+from airglance.server.journal import DAY_S, Journal
+from airglance.server.limits import PHOTO_FRAMES, Rates
+from airglance.server.live import LiveIndex
+from airglance.server.metrics import Metrics
+from airglance.server.networks.contract import Network, Uplink
+from airglance.server.parcels import Parcel, Piece, gaps, parcel_for
+from airglance.server.post import Post
+from airglance.server.records import DeviceRow, Sighting, SightingRow
+
+_REPLY_LASTS_S = 120
+# A queued answer may reach the camera only after its next packet, so that one earns no repeat.
+_PACKETS_TO_A_REPEAT = 3
+# A clock that says an earlier time than this was never set.
+_YEAR_2020 = 1_577_836_800
+# No kit's message is this long, and hardly any JPEG is shorter.
+_LIKELY_PICTURE_BYTES = 500
+
+
+class Station:
+    """Threads may share it. Nothing is replied to before it is on the disk."""
+
+    def __init__(
+        self,
+        live: LiveIndex,
+        journal: Journal,
+        answers: Answers,
+        post: Post,
+        rates: Rates,
+        metrics: Metrics,
+    ) -> None:
+        self._live, self._journal, self._answers = live, journal, answers
+        self._post, self._rates, self._metrics = post, rates, metrics
+
+    def receive(self, network: Network, uplink: Uplink) -> bytes | None:
+        """Take one packet. Return the reply if it is not queued with the network."""
+        try:
+            piece = Piece.read(uplink.frame) if uplink.frame else None
+        except MessageError:
+            self._metrics.uplinks.labels(network.name, "malformed").inc()
+            raise
+        if not network.paced:
+            heavy = (
+                piece and piece.slice.ends and (piece.slice.picture or is_jpeg(piece.slice.data))
+            )
+            self._rates.charge(uplink.device, PHOTO_FRAMES if heavy else 1)
+        now, journal = time.time(), self._journal
+        with journal.transaction():
+            device = journal.device(uplink.device)
+            identity = network.name, uplink.device, uplink.session, uplink.counter, uplink.frame
+            if uplink.counter is not None and not journal.is_new(identity, now):
+                self._metrics.uplinks.labels(network.name, "repeated").inc()
+                return None
+            device.network, device.address, device.heard_at = network.name, uplink.address, now
+            device.packets, device.bytes = device.packets + 1, device.bytes + len(uplink.frame)
+            if piece:
+                payload = self._take(network, uplink, device, piece, now)
+            else:
+                payload = self._say(network, uplink, device, Reply(Verb.NOTHING, 0), now)
+            journal.save("devices", device)
+        self._metrics.uplinks.labels(network.name, "taken").inc()
+        self._metrics.uplink_bytes.labels(network.name).inc(len(uplink.frame))
+        return None if uplink.address else payload
+
+    def ask_for_picture(
+        self, sighting: int, max_bytes: int, networks: dict[str, Network]
+    ) -> Sighting:
+        """Have a sighting's camera send a JPEG of it, as soon as it next listens."""
+        if not LEAST_JPEG_BYTES <= max_bytes <= MAX_PICTURE_BYTES:
+            raise SettingsError(f"a picture is {LEAST_JPEG_BYTES} to {MAX_PICTURE_BYTES} bytes")
+        with self._journal.transaction():
+            row = self._journal.sighting(sighting)
+            device = self._journal.device(row.device)
+            if row.picture in ("coming", "here"):
+                return row.shown()
+            if not (row.picture_bytes and device.listens):
+                raise MessageError(f"{row.device} does not listen, so it cannot be asked")
+            if self._journal.latest(row.device, row.number) != row:
+                raise MessageError(f"{row.device} has sent too much since to have that picture")
+            row.picture, row.picture_bytes = "asked", max_bytes
+            self._answers.save(row)
+            if device.address and (network := networks.get(device.network or "")):
+                uplink = Uplink(device.name, b"", address=device.address)
+                self._say(network, uplink, device, Reply(Verb.NOTHING, 0), time.time(), DAY_S)
+                self._journal.save("devices", device)
+        return row.shown()
+
+    def _take(
+        self, network: Network, uplink: Uplink, device: DeviceRow, piece: Piece, now: float
+    ) -> bytes | None:
+        part, session = piece.slice, f"{network.name} {uplink.session}"
+        parcel = parcel_for(self._journal, device.name, session, piece, now)
+        first, at = (
+            parcel.sighting is None,
+            uplink.at if uplink.at and uplink.at > _YEAR_2020 else now,
+        )
+        row = self._sighting_of(parcel, piece, network, min(at, now))
+        news = parcel.take(part)
+        parcel.heard_at = row.heard_at = now
+        if not parcel.asked_for:
+            row.captured_at = min(row.captured_at, at - part.age_s)
+            row.packets, row.bytes = row.packets + 1, row.bytes + len(uplink.frame)
+            row.given_kit = (
+                row.given_kit or uplink.kit or self._live.kit_on(uplink.port) or device.kit
+            )
+        if news:
+            self._read(row, parcel, piece, only=first and parcel.complete)
+        payload, reply = None, _reply_to(row, parcel, part, network, plain=bool(piece.plain))
+        self._answers.save(row)
+        if part.listens and (reply or network.direct or self._wanted(device.name)):
+            reply = reply or Reply(Verb.NOTHING, 0)
+            if payload := self._say(network, uplink, device, reply, now):
+                row.downlinks += 1
+                row.told_at_packet = row.packets if reply.answers else row.told_at_packet
+                self._journal.save("sightings", row)
+        parcel.sighting = row.id
+        self._journal.save("parcels", parcel)
+        return payload
+
+    def _sighting_of(
+        self, parcel: Parcel, piece: Piece, network: Network, at: float
+    ) -> SightingRow:
+        """Return the sighting that a parcel is of, or is the picture of, or else a new one."""
+        if parcel.sighting is not None:
+            return self._journal.sighting(parcel.sighting)
+        part, earlier = piece.slice, self._journal.latest(parcel.device, piece.slice.number)
+        if earlier and earlier.picture != "none":
+            if part.picture and earlier.picture_bytes:
+                parcel.asked_for = True
+                return earlier
+            if earlier.picture == "asked":
+                # The camera's count has come round: under that number it now has another photo.
+                earlier.picture = "gone"
+                self._answers.save(earlier)
+        row = SightingRow(parcel.device, network.name, part.number, at, at, parcel.heard_at)
+        if part.listens and not (piece.plain or part.picture):
+            row.picture_bytes = LEAST_JPEG_BYTES
+        return row
+
+    def _read(self, row: SightingRow, parcel: Parcel, piece: Piece, *, only: bool) -> None:
+        if piece.slice.picture or (piece.plain and is_jpeg(parcel.data)):
+            if not parcel.asked_for:
+                row.message, row.held, row.ended = b"", b"", False
+            if row.picture == "here":
+                return
+            row.picture = "coming" if not parcel.complete else "here" if parcel.data else "gone"
+            if row.picture == "here" and not parcel.asked_for:
+                self._answers.read_picture(row, parcel.data)
+            elif not parcel.asked_for:
+                row.state, row.label = "final" if parcel.complete else "open", None
+            if row.picture == "here":
+                self._journal.revise(row)
+                self._journal.run("REPLACE INTO pictures VALUES (?, ?)", row.id, parcel.data)
+            return
+        row.message, row.held, row.ended = parcel.data, parcel.held, parcel.length is not None
+        # Until its first part comes, a long message in plain frames may be a picture's middle.
+        short = row.ended and len(row.message) < _LIKELY_PICTURE_BYTES
+        if not piece.plain or row.held.startswith(b"\1") or short:
+            stops = piece.slice.listens and not piece.plain
+            self._answers.refine(row, only=only, last=parcel.complete, stops=stops)
+        else:
+            row.ended = False
+
+    def _wanted(self, device: str) -> tuple[int, int] | None:
+        sql = "SELECT number, picture_bytes FROM sightings WHERE device = ? AND picture = 'asked'"
+        return next(iter(self._journal.run(f"{sql} ORDER BY id LIMIT 1", device)), None)
+
+    def _say(
+        self,
+        network: Network,
+        uplink: Uplink,
+        device: DeviceRow,
+        reply: Reply,
+        now: float,
+        lasts_s: float = _REPLY_LASTS_S,
+    ) -> bytes | None:
+        """Count a reply and queue it, if the device can have it. Return what is sent."""
+        reply = replace(reply, wanted=self._wanted(device.name))
+        room = min(uplink.reply_bytes or network.reply_bytes, network.reply_bytes)
+        payload = reply.packed(room)
+        if not device.listens or not (network.direct or uplink.address) or len(payload) > room:
+            return None
+        if reply.verb is Verb.NOTHING and not (reply.wanted or network.direct):
+            return None
+        if not self._journal.take_downlink(device.name, network.downlinks_a_day, now):
+            self._metrics.downlinks.labels(network.name, "over_limit").inc()
+            return None
+        if uplink.address:
+            self._post.put(
+                network.name, json.dumps([uplink.address, payload.hex()]).encode(), lasts_s
+            )
+        device.downlinks, device.downlink_bytes = (
+            device.downlinks + 1,
+            device.downlink_bytes + len(payload),
+        )
+        self._metrics.downlinks.labels(network.name, "sent").inc()
+        self._metrics.downlink_bytes.labels(network.name).inc(len(payload))
+        return payload
+
+
+def _reply_to(
+    row: SightingRow, parcel: Parcel, part: Slice, network: Network, *, plain: bool
+) -> Reply | None:
+    """Choose what to tell the camera. None where silence will do, and costs less."""
+    if parcel.asked_for and parcel.complete:
+        return Reply(Verb.HAS_PICTURE, row.number) if network.direct else None
+    if row.state == "final" and not parcel.asked_for:
+        told = row.told_at_packet and row.packets - row.told_at_packet < _PACKETS_TO_A_REPEAT
+        if row.problem or (told and not network.direct):
+            return None
+        verb = Verb.NAMED if row.label else Verb.NO_MATCH
+        return Reply(verb, row.number, row.label, row.confidence)
+    gap = next(iter(gaps(parcel.held)), range(0))
+    if not network.direct:
+        # A picture is of use only whole, so what it lost is asked for once the rest is here.
+        repair = gap and (not part.picture or parcel.length is not None)
+        if plain or not (repair or (network.downlinks_a_day is None and not part.picture)):
+            return None
+    return Reply(Verb.MORE_PICTURE if parcel.asked_for else Verb.MORE, row.number, gap=gap)

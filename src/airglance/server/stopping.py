@@ -1,0 +1,51 @@
+"""When an exchange has said enough.
+
+Each look at a growing message gives a stranger another chance to be named, so every look is held
+to a share of the false-match rate. docs/exchange.md has what the shares and bars were tuned on.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from airglance.core.errors import MessageError
+from airglance.core.messages import Reception
+from airglance.index.answers import Answer
+from airglance.server.live import LiveIndex
+
+EARLY_SHARE, LAST_SHARE = 0.5, 0.7
+_SURE = 0.7
+# After this many bytes, a confidence under this seldom recovers.
+_BYTES = (20, 48, 80, 112, 176)
+_HOPELESS = (0.04, 0.06, 0.08, 0.13, 0.2)
+
+
+class Look(NamedTuple):
+    """The answer to what has arrived, and whether more bytes would be wasted."""
+
+    answer: Answer
+    settled: bool
+
+
+def look(
+    live: LiveIndex, reception: Reception, kit: str | None, *, only: bool, last: bool, stops: bool
+) -> Look:
+    """Search an exchange's `last` look or an earlier one. Its `only` look has the whole rate.
+
+    Nothing is given up on unless the camera `stops` when it is told to.
+    """
+    share = 1.0 if only else LAST_SHARE if last else EARLY_SHARE
+    try:
+        answer = live.search(reception, kit, share=share)
+    except MessageError:
+        if last:
+            raise
+        # The scheme needs the whole message.
+        return Look(Answer(None, 0.0, (), kit or ""), False)
+    if last or (answer.label is not None and answer.confidence >= _SURE):
+        return Look(answer, True)
+    # Bytes after a gap tell less, so only those before it can show that a query is hopeless.
+    start = sum(len(segment.data) for segment in reception.segments if not segment.offset)
+    bar = np.interp(start, _BYTES, _HOPELESS, left=0)
+    return Look(replace(answer, label=None), stops and bool(answer.confidence < bar))
