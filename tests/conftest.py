@@ -1,9 +1,11 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
+from field import Receiver, Site
 from support import TINY, posters
 
-from airglance import Index
+from airglance import Camera, Index
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +26,27 @@ def path(built, tmp_path):
 def index(path):
     with Index.open(path) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def camera(built):
+    with Index.open(built) as opened:
+        return Camera(opened.kit())
+
+
+@pytest.fixture
+def serve(path):
+    """Start servers on the test's index. Each has a client, `http`."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Site(path, **settings))
+
+
+@pytest.fixture
+def site(serve):
+    return serve()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as one:
+        yield one

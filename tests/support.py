@@ -13,6 +13,15 @@ from airglance.core import photos
 
 GOLDEN = Path(__file__).parent / "golden"
 TINY = {"scheme": "glance:views=2,dimensions=16", "backbone": GOLDEN / "tiny.onnx"}
+ONLY_THE_CAMERAS_LIBRARIES = """
+import sys
+ALLOWED = {"airglance", "numpy", "PIL", "pillow_heif", "_pillow_heif", "cv2", "onnxruntime"}
+class OnlyTheCamerasLibraries:
+    def find_spec(self, name, path, target=None):
+        if name.partition(".")[0] not in ALLOWED | sys.stdlib_module_names:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, OnlyTheCamerasLibraries())
+"""
 
 
 def shared(part):

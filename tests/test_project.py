@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from field import served
 from support import TINY, poster, posters, retaken
 
 ROOT = Path(__file__).parents[1]
@@ -16,7 +17,7 @@ def test_imports_run_downward_only():
     assert result.returncode == 0, result.stdout
 
 
-def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
+def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys, request):
     readme = (ROOT / "README.md").read_text()
     monkeypatch.setenv("AIRGLANCE_BACKBONE", str(TINY["backbone"]))
     for name in ("python", "shell"):
@@ -38,10 +39,13 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
     for command in commands:
         # HEX stands for what the command before printed.
         _, *arguments = shlex.split(command.replace("HEX", output.strip()), comments=True)
+        if arguments[0] == "serve":
+            request.addfinalizer(served(*arguments[1:], cwd=tmp_path / "shell")[0].terminate)
+            continue
         output = subprocess.check_output(
             [BIN / "airglance", *arguments], cwd=tmp_path / "shell", text=True
         )
-        assert "search" not in command or "p3" in output
+        assert arguments[0] not in ("search", "send") or "p3" in output
     assert len(commands) > 4
 
 

@@ -3,20 +3,13 @@ import sys
 
 import numpy as np
 import pytest
-from support import poster, retaken
+from support import ONLY_THE_CAMERAS_LIBRARIES, poster, retaken
 
 from airglance import Camera
 from airglance.core.errors import FormatError, MissingError, SettingsError
 from airglance.core.files import pack, unpack
 
 BARE_CAMERA = """
-import sys
-ALLOWED = {"airglance", "numpy", "PIL", "pillow_heif", "_pillow_heif", "cv2", "onnxruntime"}
-class OnlyTheCamerasLibraries:
-    def find_spec(self, name, path, target=None):
-        if name.partition(".")[0] not in ALLOWED | sys.stdlib_module_names:
-            raise ModuleNotFoundError(name)
-sys.meta_path.insert(0, OnlyTheCamerasLibraries())
 from airglance import Camera
 from airglance.links.frames import Splitter
 assert len(Splitter(51).split(bytes(240))) == 6
@@ -32,7 +25,13 @@ def kit(index, tmp_path):
 
 def test_a_camera_runs_on_its_own_libraries_and_the_server_reads_it(index, kit, tmp_path):
     retaken(poster(4)).save(tmp_path / "query.jpg")
-    command = [sys.executable, "-c", BARE_CAMERA, kit, tmp_path / "query.jpg"]
+    command = [
+        sys.executable,
+        "-c",
+        ONLY_THE_CAMERAS_LIBRARIES + BARE_CAMERA,
+        kit,
+        tmp_path / "query.jpg",
+    ]
     assert index.search(bytes.fromhex(subprocess.check_output(command, text=True))).label == "p4"
 
 

@@ -10,6 +10,8 @@ from support import poster, posters, retaken, sample, shared
 from airglance import Camera, Index
 from airglance.core import photos
 from airglance.core.kit import Kit
+from airglance.features.pooling import unit
+from airglance.schemes.glance.scan import Scan
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +93,16 @@ def test_a_shared_background_proves_nothing(tmp_path):
     assert [answer.label for answer in answers[8:]] == [None] * 13
     confidences = [answer.confidence for answer in answers]
     assert np.mean(confidences[:8]) > 0.8 and np.mean(confidences[8:]) < 0.25
+
+
+def test_a_large_gallerys_rough_scan_finds_the_best_exactly():
+    rng = np.random.default_rng(0)
+    vectors = unit(
+        rng.standard_normal((5000, 255), np.float32) * np.geomspace(3, 1, 255, dtype="f4")
+    )
+    scan, scales = Scan(vectors), rng.uniform(0.9, 1.1, 5000).astype(np.float32)
+    for query in unit(vectors[:20] + vectors[20:40]):
+        exact, scores = vectors @ query * scales, scan.scores(query, scales, 24)
+        best = np.argsort(-exact)[:25]
+        assert np.allclose(scores[best], exact[best], atol=1e-6)
+        assert 1e-4 < abs(scores - exact).max() < 0.005

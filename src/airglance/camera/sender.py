@@ -25,7 +25,7 @@ log = logging.getLogger("airglance")
 
 DEFAULT_BYTES = 240
 DEFAULT_PICTURE_BYTES = 2048
-STEPS = (20, 48, 80, 112, 176, 240)
+STEPS = (16, 48, 80, 112, 176, 240)
 """A listening camera stops for a reply at these bytes of its message."""
 
 _KEPT_SIDE_PX, _KEPT_QUALITY = 512, 85

@@ -7,6 +7,7 @@ import threading
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,8 @@ Arrays: TypeAlias = Mapping[str, Array]
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 # NumPy reads an array's header with `ast`, which in Python 3.11 can fail when threads interleave.
 _READING = threading.Lock()
+# An .npy file opens with its mark, its version and the length of its header.
+_HEADER_START = 10
 
 
 def existing_file(path: PathLike, kind: str) -> Path:
@@ -87,6 +90,29 @@ def unpack(data: bytes) -> dict[str, Array]:
     """Read what `pack` wrote."""
     with _READING, np.load(io.BytesIO(data), allow_pickle=False) as archive:
         return dict(archive)
+
+
+def unpack_small(data: bytes) -> dict[str, Array]:
+    """Read one of many small archives, as read-only arrays. Each header is parsed only once."""
+    arrays = {}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for name in archive.namelist():
+            file = archive.read(name)
+            start = _HEADER_START + int.from_bytes(
+                file[_HEADER_START - 2 : _HEADER_START], "little"
+            )
+            shape, by_columns, kind = _header(file[_HEADER_START - 2 : start])
+            values = np.frombuffer(file, kind, offset=start)
+            arrays[name.removesuffix(".npy")] = values.reshape(
+                shape, order="F" if by_columns else "C"
+            )
+    return arrays
+
+
+@lru_cache(4096)
+def _header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    with _READING:
+        return np.lib.format.read_array_header_1_0(io.BytesIO(header))
 
 
 def under(prefix: str, arrays: Arrays) -> dict[str, Array]:

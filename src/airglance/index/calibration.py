@@ -31,6 +31,7 @@ _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28
 # With this many of the user's own strangers, the gallery's photos no longer stand in for them.
 _ENOUGH_STRANGERS = 60
+_KEPT_PLACES = 4096
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Judge:
     """Gives the verdict on a ranking, and the probability that its first label is right."""
 
     def __init__(self, calibration: Calibration, crowding: Crowding) -> None:
-        self._calibration, self._crowding = calibration, crowding
+        self._calibration = calibration
         strangers = calibration.strangers
         standings = (strangers.evidence - crowding.of_each).T
         order = np.argsort(-standings, axis=1)
@@ -69,6 +70,9 @@ class Judge:
         witnesses = float(strangers.weights @ strangers.weights)
         self._lacking = max(_FEWEST_WITNESSES - witnesses, 0)
         self._caution = self._lacking + _SMALL_SAMPLE / (witnesses + 2)
+        self._near: Callable[[bytes], Array] = lru_cache(_KEPT_PLACES)(
+            lambda vector: crowding.near(np.frombuffer(vector, np.float32))
+        )
         self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
 
     def verdict(
@@ -79,7 +83,7 @@ class Judge:
         It is named if at most `rate` of strangers would do as well. At the default rate that takes
         even odds at least.
         """
-        line, crowding = self._calibration, self._crowding.near(vector)
+        line, crowding = self._calibration, self._near(vector.astype(np.float32).tobytes())
         least = np.log(FALSE_MATCH_RATE / rate) + self._lacking / 2
         bars = np.maximum(
             self._at(rate * (_SYMBOL_MARGIN if of_symbols else 1)) + crowding + self._caution, least

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from airglance.core.files import Array, Arrays, unpack
+from airglance.core.files import Array, Arrays, unpack_small
 from airglance.core.messages import Reception
 from airglance.index.answers import Match
 from airglance.index.kits import StoredKit
@@ -20,18 +20,19 @@ class Snapshot:
         self._store = store
         self._kit = kit
         rows = store.run(
-            "SELECT id, label, vector FROM photos JOIN records ON id = photo WHERE kit = ? "
+            "SELECT id, label, path, vector FROM photos JOIN records ON id = photo WHERE kit = ? "
             "ORDER BY label, id",
             kit.number,
         )
-        self._photos = [photo for photo, _, _ in rows]
-        self._labels = [label for _, label, _ in rows]
+        self._photos = [photo for photo, *_ in rows]
+        self._labels = [label for _, label, *_ in rows]
+        self._paths = [path for _, _, path, _ in rows]
         counts = {label: len(list(group)) for label, group in groupby(self._labels)}
         self.label_numbers = {label: number for number, label in enumerate(counts)}
         self._searcher = None
         self._vectors = np.zeros((0, 0), np.float32)
         if rows:
-            joined = b"".join(vector for _, _, vector in rows)
+            joined = b"".join(vector for *_, vector in rows)
             self._vectors = np.frombuffer(joined, "<f4").reshape(len(rows), -1)
             gallery = Gallery(self._vectors, np.cumsum([0, *counts.values()]), self._detail)
             self._searcher = Searchers(kit.matcher, gallery)
@@ -81,15 +82,12 @@ class Snapshot:
     def matches(self, ranking: Ranking) -> tuple[Match, ...]:
         """Name all of a ranking."""
         return tuple(
-            Match(self._labels[row], self._path(row), float(score), self._photos[row])
+            Match(self._labels[row], self._paths[row], float(score), self._photos[row])
             for row, score in zip(ranking.rows, ranking.scores, strict=True)
         )
 
-    def _path(self, row: int) -> str:
-        return str(self._store.value("SELECT path FROM photos WHERE id = ?", self._photos[row]))
-
     def _detail(self, row: int) -> Arrays:
-        return unpack(
+        return unpack_small(
             self._store.value(
                 "SELECT arrays FROM details WHERE photo = ? AND kit = ?",
                 *(self._photos[row], self._kit.number),

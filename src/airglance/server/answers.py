@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from airglance.core.errors import AirglanceError
 from airglance.index.answers import Answer
+from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server import stopping
 from airglance.server.journal import DAY_S, Journal
 from airglance.server.live import LiveIndex
@@ -19,7 +20,6 @@ SILENCE_S = 600
 """After this long with no packet, an exchange is announced as it stands."""
 MOST_SEARCHED_AGAIN = 10_000
 
-_PICTURE_MESSAGE_BYTES = 496
 _NOTICE_LASTS_S = 7 * DAY_S
 _BATCH = 20
 
@@ -57,12 +57,11 @@ class Answers:
     def read_picture(self, row: SightingRow, jpeg: bytes) -> None:
         """Answer a camera that has no kit, by encoding its picture here."""
         try:
-            camera = self._live.camera(None)
-            row.message = camera.encode(jpeg, _PICTURE_MESSAGE_BYTES)
+            row.given_kit, row.message = self._live.encode(jpeg, None, LONGEST_BYTES)
         except AirglanceError as error:
             row.problem, row.state = str(error), "final"
             return
-        row.held, row.ended, row.given_kit = b"\1" * len(row.message), True, camera.kit_id
+        row.held, row.ended = b"\1" * len(row.message), True
         self.refine(row, only=True, last=True)
 
     def save(self, row: SightingRow) -> None:

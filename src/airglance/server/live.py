@@ -21,7 +21,7 @@ class LiveIndex:
 
     def __init__(self, path: PathLike) -> None:
         self.index = Index.open(path)
-        self._path, self._writing = path, threading.Lock()
+        self.path, self._writing = path, threading.Lock()
         self._writer: Index | None = None
         self._cameras: Callable[[str], Camera] = lru_cache(_CAMERAS)(
             lambda kit: Camera(self.index.kit(kit))
@@ -45,6 +45,11 @@ class LiveIndex:
             raise GalleryError("no kit of the index sends bytes: refit it with one that does")
         return camera
 
+    def encode(self, photo: bytes, kit: str | None, max_bytes: int) -> tuple[str, bytes]:
+        """Return the id of the kit that `camera` picks, and a photo's message under it."""
+        camera = self.camera(kit)
+        return camera.kit_id, camera.encode(photo, max_bytes)
+
     def kit_on(self, port: int | None) -> str | None:
         """Return the kit that a LoRaWAN port stands for, if just one does."""
         kits = [kit for kit in self.index.kit_ids() if port_of(kit) == port] if port else []
@@ -65,7 +70,7 @@ class LiveIndex:
     def writer(self) -> Iterator[Index]:
         """Give the connection for changes, to one thread at a time."""
         with self._writing:
-            self._writer = self._writer or Index.open(self._path)
+            self._writer = self._writer or Index.open(self.path)
             yield self._writer
 
     def close(self) -> None:

@@ -57,7 +57,7 @@ class Server:
             config = uvicorn.Config(
                 make_app(self.parts),
                 ws="none",
-                lifespan="off",
+                lifespan="on",
                 log_config=None,
                 log_level="error",
                 access_log=False,

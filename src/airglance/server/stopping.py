@@ -14,11 +14,13 @@ from airglance.core.messages import Reception
 from airglance.index.answers import Answer
 from airglance.server.live import LiveIndex
 
-EARLY_SHARE, LAST_SHARE = 0.5, 0.7
+EARLY_SHARE, LAST_SHARE = 0.5, 0.6
 _SURE = 0.7
-# After this many bytes, a confidence under this seldom recovers.
-_BYTES = (20, 48, 80, 112, 176)
-_HOPELESS = (0.04, 0.06, 0.08, 0.13, 0.2)
+# After so many bytes, a query is hopeless if its confidence is under this while its first label
+# leads by that. A close second is what keypoints can still overturn.
+_BYTES = (48, 80, 112, 176)
+_CONFIDENCES = (0.12, 0.18, 0.3, 0.4)
+_LEADS = (0.03, 0.03, 0.025, 0.01)
 
 
 class Look(NamedTuple):
@@ -45,7 +47,12 @@ def look(
         return Look(Answer(None, 0.0, (), kit or ""), False)
     if last or (answer.label is not None and answer.confidence >= _SURE):
         return Look(answer, True)
-    # Bytes after a gap tell less, so only those before it can show that a query is hopeless.
-    start = sum(len(segment.data) for segment in reception.segments if not segment.offset)
-    bar = np.interp(start, _BYTES, _HOPELESS, left=0)
-    return Look(replace(answer, label=None), stops and bool(answer.confidence < bar))
+    return Look(replace(answer, label=None), stops and _is_hopeless(reception, answer))
+
+
+def _is_hopeless(reception: Reception, answer: Answer) -> bool:
+    # Bytes after a gap tell less, so only those before it count.
+    size = sum(len(segment.data) for segment in reception.segments if not segment.offset)
+    first, second, *_ = *(match.score for match in answer.matches), 0.0, 0.0
+    unlikely = answer.confidence < np.interp(size, _BYTES, _CONFIDENCES, left=0)
+    return bool(unlikely and first - second > np.interp(size, _BYTES, _LEADS))

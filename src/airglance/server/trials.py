@@ -19,9 +19,8 @@ from airglance.index.answers import Answer
 from airglance.links.contract import Cost
 from airglance.links.radios.radio import PacketRadio
 from airglance.links.registry import open_link
+from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server.live import LiveIndex
-
-MOST_BYTES = 496
 
 _KEPT = 16
 _SHOWN_SIDE_PX, _SHOWN_QUALITY = 800, 85
@@ -87,7 +86,7 @@ class Trials:
     def begin(self, photo: bytes, kit: str | None) -> Trial:
         """Encode a photo, and answer it at a range of sizes."""
         camera, picture = self._live.camera(kit), photos.load(photo)
-        shot = _Shot(camera, picture, camera.encode(picture, MOST_BYTES), camera.frames(picture))
+        shot = _Shot(camera, picture, camera.encode(picture, LONGEST_BYTES), camera.frames(picture))
         name = hashlib.sha256(photo + camera.kit_id.encode()).hexdigest()[:16]
         with self._lock:
             self._shots[name] = shot

@@ -15,6 +15,7 @@ from airglance.schemes.glance import encoder, wire
 from airglance.schemes.glance.analog import AnalogSearcher
 from airglance.schemes.glance.evidence import evidence
 from airglance.schemes.glance.items import RIVALS, Items
+from airglance.schemes.glance.scan import Scan
 
 # A gallery keypoint stands for its nearest words, the softer the nearer they are to each other.
 _WORDS_A_KEYPOINT = 4
@@ -91,7 +92,11 @@ class GlanceSearcher:
     def __init__(self, codec: encoder.Codec, gallery: Gallery, photos_each: float) -> None:
         self._quantiser = codec.quantiser
         self._gallery = gallery
-        self._items = Items(gallery, photos_each)
+        self._items = items = Items(gallery, photos_each)
+        self._photos = Scan(items.photos)
+        # A label of one photo is its own mean.
+        self._several = np.flatnonzero(np.diff(gallery.starts) > 1)
+        self._means = Scan(items.means[self._several])
         self._metric = lru_cache(64)(self._find_metric)
         self._keypoints = lru_cache(4096)(self._read_keypoints)
 
@@ -117,8 +122,8 @@ class GlanceSearcher:
         ]
 
     def _rank(self, symbols: wire.Symbols, count: int, hidden: int | None) -> Ranking:
-        by_photo, by_label = self._cosines(symbols.stages)
         wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else RIVALS
+        by_photo, by_label = self._cosines(symbols.stages, max(count, wanted))
         labels = self._items.best(by_label, max(count, wanted), hidden)
         cosines, nats = by_label[labels], np.zeros(len(labels))
         proven: dict[int, int] = {}
@@ -142,16 +147,19 @@ class GlanceSearcher:
         )
         return Ranking(best, scores[order[:count]], sureness, symbols.size)
 
-    def _cosines(self, stages: dict[int, int]) -> tuple[Array, Array]:
+    def _cosines(self, stages: dict[int, int], wanted: int) -> tuple[Array, Array]:
         """Compare in the directions that arrived, each weighted by how well it arrived."""
         metric = self._metric(tuple(stages))
         arrived = self._quantiser.decode(stages).astype(np.float32)
         query = metric.trust * arrived / np.sqrt(metric.query_weights @ arrived**2 + 1e-9)
-        items = self._items
-        by_photo = items.photos @ query * metric.photo_scales
-        return by_photo, items.by_label(
-            by_photo, lambda: items.means @ query * metric.mean_scales, _SHARPNESS
-        )
+        by_photo = self._photos.scores(query, metric.photo_scales, wanted)
+
+        def by_mean() -> Array:
+            scores, several = by_photo[self._gallery.starts[:-1]], self._several
+            scores[several] = self._means.scores(query, metric.mean_scales[several], wanted)
+            return scores
+
+        return by_photo, self._items.by_label(by_photo, by_mean, _SHARPNESS)
 
     def _likeness(self, labels: Array, stages: dict[int, int]) -> Array:
         """Return the first label's cosine with each of the rest, in the directions that arrived."""

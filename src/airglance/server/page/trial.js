@@ -55,7 +55,8 @@ function drawCurve() {
   const now = percent(placeOf(chosenSize()));
   $("curve").replaceChildren(
     ...[0, 0.5, 1].map((y) => line([0, percent(y)], ["100%", percent(y)])),
-    shape("text", { x: 0, y: 13 }, "confidence 1"),
+    shape("text", { x: 0, y: 13 }, "1"),
+    shape("text", { x: "100%", y: "100%", dy: -6, "text-anchor": "end" }, "confidence by bytes; filled if named"),
     shape("text", { x: 0, y: "50%", dy: 13 }, "0.5"),
     ...TICKS.map((bytes) =>
       shape("text", { x: percent(placeOf(bytes)), y: "100%", dy: 16, "text-anchor": "middle" }, `${bytes}`)),
@@ -77,7 +78,7 @@ async function show(result) {
     ? `${keypoints.filter((point) => point.matches).length} of ${count(keypoints.length, "keypoint")} match the nearest item.`
     : "No keypoints yet: they start after 48 bytes.";
   $("matches").replaceChildren(...answer.matches.map((match) =>
-    element("li", {}, image(`photos/${match.photo}`), match.label, element("small", {}, match.score.toFixed(2)))));
+    element("li", {}, image(`photos/${match.photo}`), element("p", { title: match.label }, match.label), element("small", {}, match.score.toFixed(2)))));
   $("message").textContent = message;
   const sent = message.length / 2;
   const facts = {

@@ -18,6 +18,7 @@ from airglance.server.parts import Parts
 from airglance.server.web import asking, gallery, sightings
 from airglance.server.web.common import Lane, gives
 from airglance.server.web.guard import Guard, refusal
+from airglance.server.web.searchers import Searchers
 
 # The first that fits. Any other error is in what was asked.
 _STATUSES = {MissingError: 404, ExistsError: 409, BusyError: 429, ExtraError: 501, OSError: 503}
@@ -29,9 +30,19 @@ class Refusal(BaseModel):
     error: str
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Tell of the token, which the guard reads before any route."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}, {}]}
+
+
 def make_app(parts: Parts) -> ASGIApp:
     """Return the ASGI application."""
-    app = FastAPI(
+    searchers = Searchers(parts.live)
+    app = _App(
+        lifespan=searchers.running,
         title="Airglance",
         version=metadata.version("airglance"),
         # Their pages would load scripts from elsewhere.
@@ -41,8 +52,9 @@ def make_app(parts: Parts) -> ASGIApp:
         responses={"4XX": {"model": Refusal}},
     )
     page, photos = str(resources.files("airglance.server") / "page"), Lane("photos", 16)
-    for router in (asking.routes(parts, photos), gallery.routes(parts), sightings.routes(parts)):
-        app.include_router(router)
+    app.include_router(asking.routes(parts, photos, searchers))
+    app.include_router(gallery.routes(parts))
+    app.include_router(sightings.routes(parts))
 
     @app.get("/health", tags=["running"])
     def health() -> dict[str, str]:
@@ -63,9 +75,6 @@ def make_app(parts: Parts) -> ASGIApp:
     app.mount("/page", StaticFiles(directory=page))
     for kind in (AirglanceError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
-    schema: dict[str, Any] = app.openapi()
-    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    schema["security"] = [{"token": []}, {}]
     return Guard(app, parts)
 
 

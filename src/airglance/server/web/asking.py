@@ -1,26 +1,30 @@
 """The routes that ask: a search, cameras' frames, networks' webhooks and the page's trials."""
 
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from airglance.core.errors import MessageError, SettingsError
 from airglance.core.messages import MAX_QUERY_BYTES
 from airglance.core.photos import is_jpeg
+from airglance.core.settings import Settings
 from airglance.index.answers import Answer
+from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server.access import Caller
 from airglance.server.limits import PHOTO_FRAMES
 from airglance.server.networks.contract import Network, Uplink, parsed
 from airglance.server.networks.registry import HOOKS
 from airglance.server.parts import Parts
-from airglance.server.trials import MOST_BYTES, Result, Trial
+from airglance.server.searcher import ANSWER
+from airglance.server.trials import Result, Trial
 from airglance.server.web.common import OCTETS, KitId, Lane, gives, photo_of, takes
+from airglance.server.web.searchers import Searchers
 
-_ANSWER = TypeAdapter(Answer)
 _JSON = "application/json"
 
 
@@ -30,53 +34,59 @@ class Hex(BaseModel, extra="forbid"):
     message: str = Field(pattern=r"^(\s*[0-9a-fA-F]{2})*\s*$")
 
 
+class SearchOptions(Settings):
+    """The parameters of a search."""
+
+    kit: str | None = Field(None, max_length=64, description="The camera's; by default, each.")
+    top: int = Field(5, ge=1, le=100, description="How many labels to list.")
+    bytes: int | None = Field(None, ge=1, le=MAX_QUERY_BYTES, description="How many to use.")
+
+
 class Taken(BaseModel):
     """What a webhook is told."""
 
     ignored: str | None = Field(default=None, description="Why the event made no sighting.")
 
 
-def routes(parts: Parts, photos: Lane) -> APIRouter:
+def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
     """Return the routes."""
     router, live = APIRouter(tags=["asking"]), parts.live
-    searches, frames = Lane("searches", 500), Lane("frames", 500)
+    frames = Lane("frames", 500)
     bodies = takes(OCTETS, "image/*")
     bodies["requestBody"]["content"][_JSON] = {"schema": Hex.model_json_schema()}
-
-    def answer(message: bytes, kit: str | None, top: int) -> Answer:
-        with parts.metrics.search_s.time():
-            return live.search(message, kit, top)
-
-    def answer_photo(photo: bytes, kit: str | None, top: int, size: int) -> Answer:
-        camera = live.camera(kit)
-        return answer(camera.encode(photo, size), camera.kit_id, top)
+    bodies["parameters"] = [
+        {"name": name, "in": "query", "schema": schema}
+        for name, schema in SearchOptions.model_json_schema()["properties"].items()
+    ]
 
     @router.post("/api/search", response_model=Answer, openapi_extra=bodies)
-    async def search(
-        request: Request,
-        kit: KitId = None,
-        top: Annotated[int, Query(ge=1, le=100)] = 5,
-        size: Annotated[int | None, Query(alias="bytes", ge=1, le=MAX_QUERY_BYTES)] = None,
-    ) -> Response:
+    async def search(request: Request) -> Response:
         """Answer a message or a photo, cut to `bytes`. No sighting is kept.
 
         A camera's token gets the label and the confidence, and no matches.
         """
         caller: Caller = request.scope["caller"]
+        # FastAPI's own reading of parameters would take a third of a short search's time.
+        options = SearchOptions(**request.query_params)
+        kit, top, size = options.kit, options.top, options.bytes
         kind, body = request.headers.get("content-type", OCTETS), await photo_of(request)
         is_photo = kind.startswith("image/") or is_jpeg(body) or body.startswith(b"\x89PNG")
         if caller.role == "camera":
             parts.rates.charge(caller.name, PHOTO_FRAMES if is_photo else 1)
         if is_photo:
-            found = await photos.run(answer_photo, body, kit, top, size or MOST_BYTES)
-        else:
-            if kind.startswith(_JSON):
-                body = bytes.fromhex(parsed(Hex, body, '{"message": HEX}').message)
-            elif not kind.startswith(OCTETS):
-                raise HTTPException(415, f"the Content-Type here is {OCTETS}, {_JSON} or image/*")
-            found = await searches.run(answer, body[:size], kit, top)
-        found = replace(found, matches=()) if caller.role == "camera" else found
-        return Response(_ANSWER.dump_json(found), media_type=_JSON)
+            kit, body = await photos.run(live.encode, body, kit, size or LONGEST_BYTES)
+        elif kind.startswith(_JSON):
+            body = bytes.fromhex(parsed(Hex, body, '{"message": HEX}').message)
+        elif not kind.startswith(OCTETS):
+            raise HTTPException(415, f"the Content-Type here is {OCTETS}, {_JSON} or image/*")
+        if len(body) > MAX_QUERY_BYTES:
+            raise HTTPException(413, f"a message to search is {MAX_QUERY_BYTES} bytes at most")
+        start = time.perf_counter()
+        found = await searchers.search(body[:size], kit, top)
+        parts.metrics.search_s.observe(time.perf_counter() - start)
+        if caller.role == "camera":
+            found = ANSWER.dump_json(replace(ANSWER.validate_json(found), matches=()))
+        return Response(found, media_type=_JSON)
 
     def take(uplink: Uplink) -> bytes | None:
         if uplink.kit:
@@ -125,7 +135,7 @@ def routes(parts: Parts, photos: Lane) -> APIRouter:
     @router.get("/api/trials/{trial}")
     async def trial_result(
         trial: str,
-        size: Annotated[int, Query(alias="bytes", ge=1, le=MOST_BYTES)] = 50,
+        size: Annotated[int, Query(alias="bytes", ge=1, le=LONGEST_BYTES)] = 50,
         link: Annotated[str | None, Query(max_length=200)] = None,
         seed: Annotated[int, Query(ge=0)] = 0,
     ) -> Result:

@@ -56,6 +56,9 @@ class Guard:
                     self._parts.metrics.refusals.labels(message["status"]).inc()
             await send(message)
 
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
         headers, path = dict(scope["headers"]), scope["path"]
         most = MAX_PHOTO_BYTES if path in _PHOTOS else MAX_BODY_BYTES
         size = int(headers.get(b"content-length", most * (b"transfer-encoding" in headers)))

@@ -1,0 +1,28 @@
+import json
+
+from field import free_port, view
+
+
+def test_send_token_and_backup(run, serve, path, tmp_path):
+    port = free_port()
+    run("kit", path, "-o", "site.kit")
+    view(3).save("a.jpg")
+    view(40).save("b.jpg")
+    _, [token], _ = run("token", path, "gate")
+    assert run("token", path)[1] == ["camera   gate"]
+    assert run("token", path, "gate")[0] == 1
+    to = "--to", f"http://127.0.0.1:{port}", "--token", token
+    status, _, [error] = run("send", "site.kit", "a.jpg", "b.jpg", *to)
+    assert status == 1 and "2 queued" in error
+    site = serve(port=port, require_token=True)
+    status, lines, _ = run("send", "site.kit", *to, "--json")
+    assert (status, [json.loads(line)["label"] for line in lines]) == (0, ["p3", None])
+    status, [line], [error] = run("send", "site.kit", "missing.jpg", "a.jpg", *to)
+    assert status == 1 and line.startswith("a.jpg: p3 (confidence") and "missing.jpg" in error
+    assert run("token", path, "gate", "--revoke")[0] == 0
+    assert "revoked" in run("send", "site.kit", "a.jpg", *to)[2][0]
+    assert run("backup", path, "-o", "copy.index")[1] == [
+        "Wrote copy.index and copy.index.sightings"
+    ]
+    status, _, [error] = run("serve", "copy.index", "--port", site.port)
+    assert status == 1 and "in use" in error

@@ -1,0 +1,76 @@
+import base64
+import json
+import queue
+import time
+from contextlib import closing
+
+import pytest
+from field import Mosquitto, chirpstack_up, things_up, until, view
+
+from airglance import Sender
+from airglance.core.errors import NetworkError
+from airglance.links.broker import Broker
+from airglance.links.exchange import Reply
+from airglance.links.frames import Splitter
+
+
+@pytest.fixture
+def broker(tmp_path):
+    running = Mosquitto(tmp_path)
+    yield running
+    running.stop()
+
+
+def listener(broker, topic):
+    heard = queue.Queue()
+    client = Broker(broker.url, session="test", topic=topic, heard=lambda *m: not heard.put(m))
+    assert client.ready.wait(30)
+    return closing(client), heard
+
+
+def test_both_lorawan_servers_are_heard_and_answered_on_their_own_topics(broker, serve, camera):
+    site = serve(networks=[f"things:broker={broker.url}", f"chirpstack:broker={broker.url}"])
+    [frame], (opened, heard) = (
+        Splitter(242).split(camera.encode(view(3), 120)),
+        listener(broker, "#"),
+    )
+    things, chirp = "v3/app1@ttn/devices/dev1", "application/17c82e96/device/0101010101010101"
+    with opened as client:
+        client.publish(f"{things}/up", b"not JSON")
+        client.publish(f"{things}/up", json.dumps(things_up(frame)).encode(), qos=0)
+        client.publish(f"{chirp}/event/up", json.dumps(chirpstack_up(frame)).encode(), qos=0)
+        messages = dict(heard.get(timeout=30) for _ in range(5))
+    [downlink] = json.loads(messages[f"{things}/down/push"])["downlinks"]
+    command = json.loads(messages[f"{chirp}/command/down"])
+    for payload in (downlink.pop("frm_payload"), command.pop("data")):
+        assert Reply.read(base64.b64decode(payload)).label == "p3"
+    assert downlink == {"f_port": 15, "priority": "NORMAL"}
+    assert command == {"devEui": "0101010101010101", "confirmed": False, "fPort": 15}
+    assert site.labels() == ["p3", "p3"]
+
+
+def test_nothing_is_lost_when_the_broker_or_the_server_restarts(broker, serve, camera, tmp_path):
+    settings = {"networks": [f"mqtt:broker={broker.url}"], "notify": [f"mqtt:broker={broker.url}"]}
+    site, (opened, notices) = serve(**settings), listener(broker, "airglance/sightings")
+    with opened, Sender(camera, broker.url, tmp_path / "o", device="a/+#", wait_s=30) as sender:
+        assert sender.send(view(1)).label == "p1"
+        broker.stop()
+        with Sender(camera, broker.url, tmp_path / "o", wait_s=0.1) as cut_off:
+            with pytest.raises(NetworkError, match="broker"):
+                cut_off.send(view(2))
+            assert cut_off.waiting == 1
+        broker.start()
+        assert [outcome.label for outcome in sender.flush()] == ["p2"]
+        site.close()
+        with Sender(camera, broker.url, tmp_path / "o", device="a/+#", listen=False) as deaf:
+            taken = time.time()
+            assert deaf.send(view(3), captured_at=taken).status == "sent"
+        time.sleep(2.5)
+        site = serve(**settings)
+        until(lambda: site.labels() == ["p1", "p2", "p3"])
+        assert abs(site.parts.journal.sighting(3).captured_at - taken) < 2
+        seen = {}
+        while len(seen) < 3:
+            notice = json.loads(notices.get(timeout=60)[1])
+            seen[notice["label"]] = notice["device"]
+    assert seen == dict.fromkeys(("p1", "p2", "p3"), "a/+#")
