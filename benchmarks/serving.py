@@ -56,7 +56,7 @@ def request(path: str, body: bytes) -> bytes:
 
 
 async def load(port: int, requests: Iterator[bytes], total: int, rate: float | None) -> list[float]:
-    """Return each request's latency. At a `rate`, arrivals are Poisson, and waiting to go counts."""
+    """Return each request's latency. At a `rate`, arrivals are Poisson, and any wait counts."""
     gaps = np.random.default_rng(0).exponential(1 / rate, total) if rate else np.zeros(total)
     due, latencies = iter((time.perf_counter() + np.cumsum(gaps)).tolist()), []
 

@@ -163,7 +163,7 @@ def things_up(frame, device="dev1", **fields):
 
 
 def chirpstack_up(frame, device="0101010101010101", **fields):
-    """Return an `UplinkEvent` of ChirpStack's integration.proto, as JSON. None leaves a field out."""
+    """Return an `UplinkEvent` of ChirpStack's integration.proto. None leaves a field out."""
     event = {
         "deduplicationId": "3ac7e3c4-4401-4b8d-9386-a5c902f9202d",
         "deviceInfo": {"applicationId": "17c82e96", "deviceName": "Gate", "devEui": device},

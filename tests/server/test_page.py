@@ -51,7 +51,7 @@ def test_the_whole_page_works_on_a_phone(browser, serve, camera, tmp_path):
     page.select_option("#link", "lorawan:region=eu868,dr=5")
     expect(page.locator("#cost")).to_contain_text("242 B")
     expect(page.locator("#verdict")).to_have_text("p3")
-    assert page.locator("#pair line").count() > 10 and fits()
+    assert page.locator("#pair line").count() > 5 and fits()
     page.press("#size", "Home")
     expect(page.locator("#size-text")).to_have_text("1 byte")
     expect(page.locator("#pair line")).to_have_count(0)

@@ -13,7 +13,7 @@ from airglance.features.frames import square
 STAYS_S = 600
 """A change that holds still for this long becomes one more background."""
 
-_SIDE_PX = 128
+_SIDE_PX, _EDGE_PX = 128, 3
 _BACKGROUNDS = 4
 # A change is this many grey levels, or this many times the picture's noise.
 _LEAST_CONTRAST, _NOISES = 14.0, 5.0
@@ -66,7 +66,9 @@ def _differs(frame: Array, other: Array) -> Array:
     near = np.ones((3, 3), np.uint8)
     beyond = np.maximum(frame - cv2.dilate(other, near), cv2.erode(other, near) - frame)
     noise = min(float(np.median(abs(frame - other))), _LEAST_CONTRAST / 2)
-    return np.asarray(beyond.max(axis=2) > max(_LEAST_CONTRAST, _NOISES * noise))
+    changed = beyond.max(axis=2) > max(_LEAST_CONTRAST, _NOISES * noise)
+    # A shake brings new things in at the edges.
+    return np.pad(changed[_EDGE_PX:-_EDGE_PX, _EDGE_PX:-_EDGE_PX], _EDGE_PX)
 
 
 def _extent(mask: Array) -> Array | None:

@@ -18,6 +18,9 @@ from airglance.core.errors import MissingError, StorageError
 from airglance.core.files import PathLike, files_below
 from airglance.core.photos import Photo
 
+# A webcam's first frames come before it has found its exposure.
+_WARMING_S = 2
+
 
 class Shot(NamedTuple):
     """A photo, and what is known of it."""
@@ -73,7 +76,8 @@ def filmed(source: int | str = 0, every_s: float = 1.0) -> Iterator[Shot]:
     try:
         if not video.isOpened():
             raise MissingError("the webcam, stream or video cannot be opened")
-        recorded, due_s = Path(str(source)).is_file(), -np.inf
+        recorded = Path(str(source)).is_file()
+        due_s = -np.inf if recorded else time.monotonic() + _WARMING_S
         # Every frame is taken in, or the driver would hand over stale ones.
         while video.grab():
             now_s = video.get(cv2.CAP_PROP_POS_MSEC) / 1000 if recorded else time.monotonic()

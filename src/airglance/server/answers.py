@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from airglance.core.errors import AirglanceError
-from airglance.index.answers import Answer
+from airglance.core.errors import AirglanceError, PhotoError
+from airglance.core.photos import is_jpeg
+from airglance.index.answers import Answer, Match
 from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server import stopping
 from airglance.server.journal import DAY_S, Journal
@@ -57,6 +58,9 @@ class Answers:
     def read_picture(self, row: SightingRow, jpeg: bytes) -> None:
         """Answer a camera that has no kit, by encoding its picture here."""
         try:
+            # A few bytes of another format can unfold into a hundred megapixels.
+            if not is_jpeg(jpeg):
+                raise PhotoError("a photo in frames is a JPEG")
             row.given_kit, row.message = self._live.encode(jpeg, None, LONGEST_BYTES)
         except AirglanceError as error:
             row.problem, row.state = str(error), "final"
@@ -77,6 +81,14 @@ class Answers:
                 if outlet.wants(row.label) or (before and outlet.wants(before)):
                     body = row.shown().model_dump_json().encode()
                     self._post.put(outlet.name, body, _NOTICE_LASTS_S)
+
+    def name(self, sighting: int, label: str) -> None:
+        """Take the user's word for a sighting whose picture was enrolled under this label."""
+        with self._journal.transaction():
+            row, photo = self._journal.sighting(sighting), max(self._live.index.photos(label))
+            _take(row, Answer(label, 1.0, (Match(label, "", 1.0, photo),), row.kit or ""))
+            row.state = "final"
+            self.save(row)
 
     def lapse(self, now: float) -> bool:
         """Close some exchanges that have fallen silent. Say whether more may be waiting."""

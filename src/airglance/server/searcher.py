@@ -1,4 +1,4 @@
-"""A process that searches for the server. It answers a line with a line, and ends with its input."""
+"""A searching process of the server. It answers a line with a line, and ends with its input."""
 
 import json
 import sys

@@ -49,6 +49,8 @@ class Station:
             self._metrics.uplinks.labels(network.name, "malformed").inc()
             raise
         if not network.paced:
+            if uplink.kit:
+                self._live.index.kit(uplink.kit)  # If it is refused, the camera keeps its query.
             heavy = (
                 piece and piece.slice.ends and (piece.slice.picture or is_jpeg(piece.slice.data))
             )

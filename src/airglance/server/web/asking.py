@@ -88,11 +88,6 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
             found = ANSWER.dump_json(replace(ANSWER.validate_json(found), matches=()))
         return Response(found, media_type=_JSON)
 
-    def take(uplink: Uplink) -> bytes | None:
-        if uplink.kit:
-            live.index.kit(uplink.kit)  # If it is refused, the camera keeps its query.
-        return parts.receive(parts.networks["http"], uplink)
-
     @router.post(
         "/api/frames", response_class=Response, responses=gives(OCTETS), openapi_extra=takes(OCTETS)
     )
@@ -104,7 +99,8 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
         caller: Caller = request.scope["caller"]
         if not (name := caller.name or device):
             raise SettingsError("say which camera this is: ?device=NAME")
-        reply = await frames.run(take, Uplink(name, await request.body(), kit=kit))
+        uplink = Uplink(name, await request.body(), kit=kit)
+        reply = await frames.run(parts.receive, parts.networks["http"], uplink)
         return Response(reply, 200 if reply else 204, media_type=OCTETS)
 
     def hook_of(network: Network) -> Callable[[Request], Awaitable[Taken]]:

@@ -98,10 +98,15 @@ def routes(parts: Parts) -> APIRouter:
         """Add a photo under a label; without `join`, only under a new one. Kits stay valid."""
         return await changes.run(add, await photo_of(request), label, join)
 
+    def add_seen(sighting: int, label: str) -> Summary:
+        summary = add(parts.journal.picture(sighting), label)
+        parts.answers.name(sighting, as_text(label.strip()))
+        return summary
+
     @router.post("/sightings/{sighting}/enrol", tags=["sightings"])
     async def enrol(sighting: Annotated[int, Path(ge=0, le=MOST_ID)], label: Label) -> Summary:
-        """Add a sighting's picture to the gallery."""
-        return await changes.run(lambda: add(parts.journal.picture(sighting), label))
+        """Add a sighting's picture to the gallery, and give the sighting that label."""
+        return await changes.run(add_seen, sighting, label)
 
     def remove(label: str | None, photo: int | None) -> Removed:
         with parts.live.writer() as writer, _as_missing():

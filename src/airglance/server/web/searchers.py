@@ -1,4 +1,4 @@
-"""Searching a large gallery on every core. Most of a search holds Python's lock: hence processes."""
+"""Searching a large gallery in a process to each core: most of a search holds Python's lock."""
 
 import asyncio
 import sys
