@@ -1,12 +1,19 @@
+import base64
+import io
 import re
 import runpy
 import shlex
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
-from field import served
+import pytest
+from field import served, things_up, view
 from support import TINY, poster, posters, retaken
+
+from airglance import Sender
+from airglance.links.exchange import port_of
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -77,3 +84,39 @@ def test_the_examples_of_the_page_on_links_run(capsys):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/links.md").read_text(), re.S):
         exec(example)
     assert capsys.readouterr().out.endswith("False [1]\n")
+
+
+def test_the_examples_of_the_page_on_the_exchange_run(site, index, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    index.export_kit("site.kit")
+    view(3).save("query.jpg")
+    names = {"radio": lambda frame: site.http.post("/api/frames?device=a", content=frame).content}
+    for example in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/exchange.md").read_text(), re.S
+    ):
+        exec(example.replace("dr=5", "dr=5,duty_cycle=1,pause_s=0"), names)
+    assert capsys.readouterr().out.startswith("p3 ")
+    assert names["link"].airtime_s(51) == pytest.approx(2.793472)
+
+
+def test_the_raspberry_pis_radio_function_gets_its_answer(serve, receiver, camera, tmp_path):
+    example = runpy.run_path(ROOT / "examples/raspberry-pi/camera.py")
+    site, counter = serve(networks=[f"things:url={receiver.url}"]), count()
+    push = f"{receiver.url}/api/v3/as/applications/a/webhooks/w/devices/d/down/push"
+
+    class Modem:
+        def write(self, line):
+            port, frame = re.fullmatch(r"AT\+SEND=(\d+):(\w+)\r\n", line.decode()).groups()
+            event = things_up(bytes.fromhex(frame), f_port=int(port), f_cnt=next(counter))
+            headers = {"X-Downlink-Push": push, "X-Downlink-Apikey": "key"}
+            site.http.post("/hooks/things", json=event, headers=headers)
+            said = "OK\r\n+EVT:TX_DONE\r\n"
+            if site.get("sightings")[0]["downlinks"]:
+                reply = base64.b64decode(receiver.bodies(1)[0]["downlinks"][0]["frm_payload"])
+                said += f"+EVT:RX_1:-70:8:UNICAST:{port}:{reply.hex()}\r\n"
+            self.readline = io.BytesIO(said.encode()).readline
+
+    radio = example["radio_of"](Modem(), port_of(camera.kit_id))
+    link = f"{example['LINK']},duty_cycle=1,pause_s=0"
+    with Sender(camera, radio, tmp_path / "outbox", link=link) as sender:
+        assert sender.send(view(3)).label == "p3"

@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import json
@@ -7,9 +8,11 @@ import subprocess
 
 import httpx
 import numpy as np
+import onnx
 import pytest
 from field import NASTY, OCTETS, Site, file_of, things_up, view
-from support import poster
+from PIL import Image
+from support import graph, poster, sample
 
 from airglance import Camera, Sender
 from airglance.core.errors import NetworkError
@@ -120,6 +123,24 @@ def test_matched_keypoints_are_the_same_places_in_both_photos(site):
     expected = (pairs[:, 0] * (256, 216) + (0, 40)) / 256
     assert len(pairs) > 15 and np.median(abs(expected - pairs[:, 1])) < 0.02
     assert site.http.get(f"/api/trials/{trial['id']}?link=log:file=x.csv").status_code == 400
+
+
+def test_an_offloaded_picture_gets_its_mask_or_its_boxes(serve, tmp_path):
+    rows = np.zeros((1, 9, 7), np.float32)
+    rows[0, :2] = [32, 32, 32, 16, 0.9, 0, 1], [10, 30, 8, 8, 0.1, 1, 0]
+    (tmp_path / "yolo.onnx").write_bytes(
+        graph([onnx.helper.make_node("Identity", ["rows"], ["y"])], {"rows": rows}, [1, 9, 7])
+    )
+    site = serve(tasks=[f"detect:model={tmp_path}/yolo.onnx"])
+    photo = file_of(Image.fromarray(sample("chelsea.png")))
+    found = site.http.post("/api/offload", content=photo).json()
+    mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(found["mask"]))))
+    assert (mask.shape, found["labels"][0]) == ((found["height"], found["width"]), "cat")
+    assert found["classes"][mask[150, 225]] == "cat"
+    [box] = site.http.post("/api/offload?task=detect", content=file_of(poster(1))).json()["boxes"]
+    assert [box[edge] for edge in ("left", "top", "right", "bottom")] == [64, 96, 192, 160]
+    named = site.http.post(f"/api/offload?task=detect:model={tmp_path}/yolo.onnx", content=photo)
+    assert named.status_code == 400
 
 
 def test_tokens_reach_no_further_than_their_role(serve, camera, tmp_path):

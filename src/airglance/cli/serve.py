@@ -32,6 +32,10 @@ def run(
             help="Where sightings go: webhook:url=URL,labels=A|B or mqtt:broker=URL.",
         ),
     ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="Your own model to offload to: detect:model=FILE."),
+    ] = None,
     require_token: Annotated[
         bool, typer.Option("--require-token", help="Even on loopback, as behind a proxy.")
     ] = False,
@@ -51,6 +55,7 @@ def run(
             port=port,
             networks=network or (),
             notify=notify or (),
+            tasks=task or (),
             require_token=require_token,
             certificate=certificate,
             frames_a_second=frames_a_second,

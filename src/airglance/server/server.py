@@ -17,6 +17,7 @@ from airglance.server.networks.registry import open_networks
 from airglance.server.outlets import open_outlet
 from airglance.server.parts import Parts
 from airglance.server.web.app import make_app
+from airglance.server.web.offloading import open_tasks
 
 DEFAULT_PORT = 8750
 MOST_CONNECTIONS = 1000
@@ -25,8 +26,8 @@ MOST_CONNECTIONS = 1000
 class Server:
     """Serves an index from the moment that it is made until `close`.
 
-    `networks` and `notify` are spelt as on the command line. Port 0 is any free one. `certificate`
-    is a PEM file with a TLS certificate and its key.
+    `networks`, `notify` and `tasks` are spelt as on the command line. Port 0 is any free one.
+    `certificate` is a PEM file with a TLS certificate and its key.
     """
 
     def __init__(
@@ -37,11 +38,13 @@ class Server:
         port: int = DEFAULT_PORT,
         networks: Iterable[str] = (),
         notify: Iterable[str] = (),
+        tasks: Iterable[str] = (),
         require_token: bool = False,
         certificate: PathLike | None = None,
         frames_a_second: float = FRAMES_A_SECOND,
     ) -> None:
         ways_in, ways_out = open_networks(networks), [*map(open_outlet, dict.fromkeys(notify))]
+        models = open_tasks(tasks)
         if not frames_a_second > 0:
             raise SettingsError(f"frames_a_second is above 0, not {frames_a_second}")
         self.token_path = token_path(index)
@@ -55,7 +58,7 @@ class Server:
                 frames_a_second=frames_a_second,
             )
             config = uvicorn.Config(
-                make_app(self.parts),
+                make_app(self.parts, models),
                 ws="none",
                 lifespan="on",
                 log_config=None,

@@ -50,9 +50,9 @@ def _scan(values: Array, steps: Array, vectors: Array, query: Array, scales: Arr
             scores[row] += p * a[row] + q * b[row] + r * c[row] + s * d[row]
     scores *= steps * scales
     place = _EXACT // _STRIDE
-    for row in np.flatnonzero(scores >= -np.partition(-scores[::_STRIDE], place)[place]):
+    for near in np.flatnonzero(scores >= -np.partition(-scores[::_STRIDE], place)[place]):
         total = np.float32(0)
         for direction in range(len(query)):
-            total += vectors[row, direction] * query[direction]
-        scores[row] = total * scales[row]
+            total += vectors[near, direction] * query[direction]
+        scores[near] = total * scales[near]
     return scores

@@ -14,8 +14,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from airglance.core.errors import AirglanceError, BusyError, ExistsError, ExtraError, MissingError
+from airglance.offload.contract import Task
 from airglance.server.parts import Parts
-from airglance.server.web import asking, gallery, sightings
+from airglance.server.web import asking, gallery, offloading, sightings
 from airglance.server.web.common import Lane, gives
 from airglance.server.web.guard import Guard, refusal
 from airglance.server.web.searchers import Searchers
@@ -38,7 +39,7 @@ class _App(FastAPI):
         return schema | {"security": [{"token": []}, {}]}
 
 
-def make_app(parts: Parts) -> ASGIApp:
+def make_app(parts: Parts, tasks: dict[str, Task]) -> ASGIApp:
     """Return the ASGI application."""
     searchers = Searchers(parts.live)
     app = _App(
@@ -53,6 +54,7 @@ def make_app(parts: Parts) -> ASGIApp:
     )
     page, photos = str(resources.files("airglance.server") / "page"), Lane("photos", 16)
     app.include_router(asking.routes(parts, photos, searchers))
+    app.include_router(offloading.routes(parts, tasks))
     app.include_router(gallery.routes(parts))
     app.include_router(sightings.routes(parts))
 

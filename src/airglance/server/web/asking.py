@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -22,7 +22,7 @@ from airglance.server.networks.registry import HOOKS
 from airglance.server.parts import Parts
 from airglance.server.searcher import ANSWER
 from airglance.server.trials import Result, Trial
-from airglance.server.web.common import OCTETS, KitId, Lane, gives, photo_of, takes
+from airglance.server.web.common import OCTETS, KitId, Lane, charge, gives, photo_of, takes
 from airglance.server.web.searchers import Searchers
 
 _JSON = "application/json"
@@ -65,14 +65,13 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
 
         A camera's token gets the label and the confidence, and no matches.
         """
-        caller: Caller = request.scope["caller"]
         # FastAPI's own reading of parameters would take a third of a short search's time.
-        options = SearchOptions(**request.query_params)
+        given: dict[str, Any] = dict(request.query_params)
+        options = SearchOptions(**given)
         kit, top, size = options.kit, options.top, options.bytes
         kind, body = request.headers.get("content-type", OCTETS), await photo_of(request)
         is_photo = kind.startswith("image/") or is_jpeg(body) or body.startswith(b"\x89PNG")
-        if caller.role == "camera":
-            parts.rates.charge(caller.name, PHOTO_FRAMES if is_photo else 1)
+        of_camera = charge(parts, request, PHOTO_FRAMES if is_photo else 1)
         if is_photo:
             kit, body = await photos.run(live.encode, body, kit, size or LONGEST_BYTES)
         elif kind.startswith(_JSON):
@@ -84,7 +83,7 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
         start = time.perf_counter()
         found = await searchers.search(body[:size], kit, top)
         parts.metrics.search_s.observe(time.perf_counter() - start)
-        if caller.role == "camera":
+        if of_camera:
             found = ANSWER.dump_json(replace(ANSWER.validate_json(found), matches=()))
         return Response(found, media_type=_JSON)
 

@@ -9,6 +9,8 @@ from fastapi import Query, Request
 from starlette.exceptions import HTTPException
 
 from airglance.core.errors import BusyError
+from airglance.server.access import Caller
+from airglance.server.parts import Parts
 
 T = TypeVar("T")
 
@@ -34,6 +36,14 @@ class Lane:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
         finally:
             self._waiting -= 1
+
+
+def charge(parts: Parts, request: Request, frames: int) -> bool:
+    """Count a request against its camera's rate. Say whether it is a camera's."""
+    caller: Caller = request.scope["caller"]
+    if caller.role == "camera":
+        parts.rates.charge(caller.name, frames)
+    return caller.role == "camera"
 
 
 def takes(*kinds: str) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from airglance.core.errors import ExistsError, GalleryError, MissingError, Setti
 from airglance.index.index import Info
 from airglance.index.intake import PICTURE_QUALITY, PICTURE_SIDE_PX, Summary
 from airglance.index.sources import as_text
-from airglance.server.access import Caller
 from airglance.server.parts import Parts
 from airglance.server.web.common import (
     MOST_ID,
@@ -21,6 +20,7 @@ from airglance.server.web.common import (
     KitId,
     Label,
     Lane,
+    charge,
     gives,
     photo_of,
     takes,
@@ -63,9 +63,7 @@ def routes(parts: Parts) -> APIRouter:
     @router.get("/kit", response_class=Response, responses=gives(OCTETS))
     async def kit(request: Request, kit: KitId = None) -> Response:
         """Download the newest kit, or the one of this id."""
-        caller: Caller = request.scope["caller"]
-        if caller.role == "camera":
-            parts.rates.charge(caller.name, _KIT_COST)
+        charge(parts, request, _KIT_COST)
         name, file = await kits.run(parts.live.kit_file, kit)
         headers = {"Content-Disposition": f'attachment; filename="{name}.kit"'}
         return Response(file, headers=headers, media_type=OCTETS)
