@@ -105,6 +105,22 @@ def test_a_reply_that_was_lost_or_a_radio_that_failed_costs_no_second_sighting(
     assert sighting["missing"] == []
 
 
+def test_a_request_for_lost_bytes_outlasts_the_duty_cycle(camera, tmp_path, clock):
+    offsets = []
+
+    def radio(frame):
+        offsets.append((piece := Slice.read(frame)).offset)
+        return Reply(Verb.MORE, piece.number, gap=range(16)).packed(51) if piece.offset else None
+
+    settings = {"link": "lorawan", "max_bytes": 48, "patience_s": 0}
+    with Sender(camera, radio, tmp_path / "o", **settings) as sender:
+        assert sender.send(view(1), captured_at=clock.now).status == "queued"
+        for _ in range(5):
+            clock.now += 300
+            list(sender.flush())
+        assert (offsets, sender.waiting) == ([0, 16, 0], 0)
+
+
 def test_an_answer_that_comes_during_the_next_query_is_still_reported(camera, tmp_path):
     numbers = []
 

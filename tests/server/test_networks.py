@@ -94,6 +94,15 @@ def test_where_downlinks_are_few_silence_asks_for_more(serve, receiver, camera, 
     assert site.parts.journal.sighting(1).given_kit == camera.kit_id
 
 
+def test_a_request_for_a_picture_is_queued_with_the_network_at_once(serve, receiver, camera):
+    site = serve(networks=[f"things:url={receiver.url}"])
+    frame = Slice(300, 0, camera.encode(view(40), 50), ends=True).packed()
+    hook(site, "things", things_up(frame), **keyed(receiver.url))
+    site.http.post("/api/sightings/1/picture?bytes=1024").raise_for_status()
+    payload = base64.b64decode(receiver.bodies(2)[1]["downlinks"][0]["frm_payload"])
+    assert Reply.read(payload).wanted == (300, 1024)
+
+
 def test_chirpstack_gets_its_downlink_through_its_rest_api(serve, receiver, frame, tmp_path):
     (tmp_path / "key").write_text("\ufeffthe-key\r\n")
     site = serve(networks=[f"chirpstack:url={receiver.url},key=@{tmp_path}/key"])

@@ -164,6 +164,17 @@ def test_no_match_is_no_dead_end(serve, camera, receiver, tmp_path):
     assert abs(captured - taken) < 2 and notices[3]["captured_at"] < notices[3]["received_at"]
 
 
+def test_a_picture_that_the_camera_has_forgotten_is_not_asked_for_for_ever(site, camera, tmp_path):
+    site.frame(*slices(camera.encode(view(STRANGER), 240), 3, 240))
+    with Sender(camera, site.url, tmp_path / "outbox", device="cam") as sender:
+        for _ in range(2):
+            site.http.post("/api/sightings/1/picture").raise_for_status()
+            sender.poll()
+            assert list(sender.flush()) == []
+            assert site.get("sightings/1")["picture"] == "gone"
+    assert site.frame(b"").wanted is None
+
+
 def test_messages_are_searched_again_after_an_add_from_outside(site, camera, index):
     for number in (STRANGER, STRANGER + 1):
         assert site.frame(*slices(camera.encode(view(number), 240), number, 240)).label is None

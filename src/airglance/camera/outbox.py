@@ -28,6 +28,9 @@ class Query:
     """Whether this is the picture of an earlier query, under that one's number."""
     number: int | None = None
     sent: int = 0
+    gap_start: int = 0
+    gap_end: int = 0
+    repairs: int = 0
     done: bool = False
     answered: bool = False
     packets: int = 0
@@ -36,6 +39,11 @@ class Query:
     downlinks: int = 0
     downlink_airtime_s: float = 0.0
     id: int | None = None
+
+    @property
+    def gap(self) -> range:
+        """The bytes that the server has asked for again."""
+        return range(self.gap_start, self.gap_end)
 
 
 class Outbox(Database):
@@ -57,8 +65,8 @@ class Outbox(Database):
         self.save("queries", query)
 
     def first(self) -> Query | None:
-        """Return the query that is next to go."""
-        return self.record(Query, "SELECT * FROM queries WHERE done = 0 ORDER BY id")
+        """Return the query that is next to go. A picture that was asked for waits for them all."""
+        return self.record(Query, "SELECT * FROM queries WHERE done = 0 ORDER BY asked_for, id")
 
     def numbered(self, number: int, *, asked_for: bool = False) -> Query | None:
         """Return the latest query that went under this number, or its picture."""

@@ -17,6 +17,9 @@ CREATE TABLE queries (
     asked_for INTEGER NOT NULL,
     number INTEGER,
     sent INTEGER NOT NULL,
+    gap_start INTEGER NOT NULL,
+    gap_end INTEGER NOT NULL,
+    repairs INTEGER NOT NULL,
     done INTEGER NOT NULL,
     answered INTEGER NOT NULL,
     packets INTEGER NOT NULL,
@@ -25,7 +28,7 @@ CREATE TABLE queries (
     downlinks INTEGER NOT NULL,
     downlink_airtime_s REAL NOT NULL
 );
-CREATE INDEX queries_by_state ON queries (done, id);
+CREATE INDEX queries_by_state ON queries (done, asked_for, id);
 CREATE INDEX queries_by_number ON queries (number);
 
 CREATE TABLE spent (at REAL NOT NULL, airtime_s REAL NOT NULL);

@@ -172,7 +172,7 @@ class Sender:
 
     def _encode(self, query: Query, picture: photos.Pixels) -> None:
         query.kit, query.is_picture = self._kit, self._camera is None
-        query.number, query.sent = None, 0
+        query.number, query.sent, query.gap_end = None, 0, 0
         if self._camera:
             whole = (0, 0, *picture.shape[1::-1]) if query.framed else None
             query.message = self._camera.encode(picture, self._max_bytes, whole)
@@ -194,35 +194,40 @@ class Sender:
 
     def _exchange(self, query: Query, patience_s: float) -> Iterator[tuple[int | None, Outcome]]:
         """Send one query until it is done or held, and yield each outcome that is learnt."""
-        gap, answer = range(0), None
-        repairs = _MOST_REPAIRS + len(query.message) // self._allowance.packet_bytes // 2
-        while True:
-            piece = self._slice(query, gap or range(query.sent, self._next_stop(query)))
+        while not query.done:
+            piece = self._slice(query, query.gap or range(query.sent, self._next_stop(query)))
             if not self._await_turn(len(frame := piece.packed()), patience_s):
                 return
             packet = self._carry(frame)
             query.sent = max(query.sent, piece.offset + len(piece.data))
+            query.gap_start += len(piece.data)
             query.packets, query.bytes = query.packets + 1, query.bytes + len(frame)
             query.airtime_s += self._allowance.airtime_s(len(frame))
-            gap = gap[len(piece.data) :]
-            if packet and (reply := self._read(packet)):
-                if not _is_about(reply, query):
-                    # LoRaWAN often hands a downlink over only after the next uplink.
-                    earlier = self._outbox.numbered(reply.number)
-                    if reply.answers and earlier and earlier.done and not earlier.answered:
-                        self._count_downlink(earlier, reply, len(packet))
-                        yield earlier.id, _outcome(earlier, reply)
-                else:
-                    self._count_downlink(query, reply, len(packet))
-                    answer = reply if reply.answers or reply.verb is Verb.HAS_PICTURE else None
-                    if reply.gap and not gap and (repairs := repairs - 1) >= 0:
-                        gap = range(reply.gap.start, min(reply.gap.stop, query.sent))
-            if answer or (query.sent >= len(query.message) and not gap):
-                break
-            self._outbox.save("queries", query)
-        self._outbox.finish(query)
-        if not query.asked_for:
-            yield query.id, _outcome(query, answer)
+            reply, size = self._read(packet), len(packet or b"")
+            late, own = (None, reply) if reply and _is_about(reply, query) else (reply, None)
+            if own:
+                self._count_downlink(query, own, size)
+                self._repair(query, own.gap)
+            told = own and (own.answers or own.verb is Verb.HAS_PICTURE)
+            if told or (query.sent >= len(query.message) and not query.gap):
+                self._outbox.finish(query)
+            else:
+                self._outbox.save("queries", query)
+            # LoRaWAN often hands a downlink over only after the next uplink.
+            earlier = self._outbox.numbered(late.number) if late and late.answers else None
+            if late and earlier and earlier.done and not earlier.answered:
+                self._count_downlink(earlier, late, size)
+                self._outbox.save("queries", earlier)
+                yield earlier.id, _outcome(earlier, late)
+            if query.done and not query.asked_for:
+                yield query.id, _outcome(query, own)
+
+    def _repair(self, query: Query, gap: range) -> None:
+        """Send lost bytes next, but not for ever."""
+        most = _MOST_REPAIRS + len(query.message) // self._allowance.packet_bytes // 2
+        if gap and not query.gap and query.repairs < most:
+            query.gap_start, query.gap_end = gap.start, min(gap.stop, query.sent)
+            query.repairs += 1
 
     def _next_stop(self, query: Query) -> int:
         stops = self._listen and self._camera and self._camera.stops_early and not query.is_picture
@@ -276,7 +281,6 @@ class Sender:
     def _count_downlink(self, query: Query, reply: Reply, size: int) -> None:
         query.downlinks, query.answered = query.downlinks + 1, reply.answers
         query.downlink_airtime_s += self._allowance.downlink_airtime_s(size)
-        self._outbox.save("queries", query)
 
     def _queue_picture(self, number: int, max_bytes: int) -> None:
         """Queue the picture of an earlier query; an empty one if that has been forgotten."""

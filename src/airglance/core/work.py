@@ -1,9 +1,11 @@
 """Long work: spreading it over the cores, and reporting how far it is."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeAlias, TypeVar
 
@@ -46,6 +48,19 @@ def in_parallel(
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `work` on a thread. When the block ends, its event is set, and it is waited for."""
+    closing = threading.Event()
+    thread = threading.Thread(target=work, args=(closing,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        closing.set()
+        thread.join()
 
 
 def counted(items: Iterable[T], task: str, total: int, progress: Progress) -> Iterator[T]:

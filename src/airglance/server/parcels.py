@@ -11,9 +11,9 @@ from airglance.core.messages import Reception, Segment
 from airglance.links import frames
 from airglance.links.exchange import MAX_PARCEL_BYTES, Slice
 
-# A whole message is known by six bits and its bytes alone. Parts can be hours apart on a radio
+# A whole message is known by six bits and its bytes alone. Parts can be a day apart on a radio
 # that has a daily budget.
-_WHOLE_PATIENCE_S, _PATIENCE_S = 3600, 86_400
+_WHOLE_PATIENCE_S, _PATIENCE_S = 3600, 2 * 86_400
 
 
 class Piece(NamedTuple):
@@ -103,10 +103,11 @@ def parcel_for(journal: Database, device: str, session: str, piece: Piece, now: 
     for parcel in journal.records(Parcel, sql, device, session, piece.tag):
         if parcel.admits(piece, now):
             return parcel
+    # Pictures, whose tags start with "p", are counted apart: many queries may overtake one.
     journal.run(
-        "DELETE FROM parcels WHERE id IN "
-        "(SELECT id FROM parcels WHERE device = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        *(device, frames.REMEMBERED - 1),
+        "DELETE FROM parcels WHERE id IN (SELECT id FROM parcels WHERE device = ? "
+        "AND (tag >= x'70') = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+        *(device, piece.slice.picture, frames.REMEMBERED - 1),
     )
     return Parcel(device, session, piece.tag, now)
 

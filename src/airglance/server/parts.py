@@ -5,14 +5,15 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 
 from threadpoolctl import threadpool_limits
 
 from airglance.core.errors import AirglanceError
 from airglance.core.files import PathLike
+from airglance.core.work import in_background
 from airglance.server.access import Tokens, owner_token
 from airglance.server.answers import Answers
 from airglance.server.journal import Journal
@@ -68,7 +69,7 @@ class Parts:
         stack.enter_context(closing(self._post))
         for name, send in sends.items():
             self._post.serve(name, send)
-        stack.enter_context(self._doing_chores())
+        stack.enter_context(in_background(self._chores))
 
     def receive(self, network: Network, uplink: Uplink) -> bytes | None:
         """Store an uplink, and return the reply if the network is `direct`."""
@@ -77,17 +78,6 @@ class Parts:
     def camera_key(self, device: str) -> bytes | None:
         """Return the key of a camera's token."""
         return self.tokens.camera_key(device)
-
-    @contextmanager
-    def _doing_chores(self) -> Iterator[None]:
-        closing = threading.Event()
-        thread = threading.Thread(target=self._chores, args=(closing,), daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            closing.set()
-            thread.join()
 
     def _chores(self, closing: threading.Event) -> None:
         rounds, seen, searched = 0, None, None

@@ -101,29 +101,28 @@ class Station:
     ) -> bytes | None:
         part, session = piece.slice, f"{network.name} {uplink.session}"
         parcel = parcel_for(self._journal, device.name, session, piece, now)
-        first, at = (
-            parcel.sighting is None,
-            uplink.at if uplink.at and uplink.at > _YEAR_2020 else now,
-        )
+        at = uplink.at if uplink.at and uplink.at > _YEAR_2020 else now
         row = self._sighting_of(parcel, piece, network, min(at, now))
         news = parcel.take(part)
         parcel.heard_at = row.heard_at = now
         if not parcel.asked_for:
             row.captured_at = min(row.captured_at, at - part.age_s)
             row.packets, row.bytes = row.packets + 1, row.bytes + len(uplink.frame)
-            row.given_kit = (
-                row.given_kit or uplink.kit or self._live.kit_on(uplink.port) or device.kit
-            )
-        if news:
-            self._read(row, parcel, piece, only=first and parcel.complete)
+            kit = row.given_kit or uplink.kit or self._live.kit_on(uplink.port)
+            row.given_kit = kit or device.kit
+        if part.picture or (piece.plain and is_jpeg(parcel.data)):
+            if row.picture != "here":
+                self._read_picture(row, parcel)
+        elif news:
+            self._read_message(row, parcel, piece)
         payload, reply = None, _reply_to(row, parcel, part, network, plain=bool(piece.plain))
-        self._answers.save(row)
-        if part.listens and (reply or network.direct or self._wanted(device.name)):
+        self._journal.revise(row)  # Whether a picture is still wanted is read from there.
+        if part.listens and (reply or network.direct):
             reply = reply or Reply(Verb.NOTHING, 0)
             if payload := self._say(network, uplink, device, reply, now):
                 row.downlinks += 1
                 row.told_at_packet = row.packets if reply.answers else row.told_at_packet
-                self._journal.save("sightings", row)
+        self._answers.save(row)
         parcel.sighting = row.id
         self._journal.save("parcels", parcel)
         return payload
@@ -148,29 +147,26 @@ class Station:
             row.picture_bytes = LEAST_JPEG_BYTES
         return row
 
-    def _read(self, row: SightingRow, parcel: Parcel, piece: Piece, *, only: bool) -> None:
-        if piece.slice.picture or (piece.plain and is_jpeg(parcel.data)):
-            if not parcel.asked_for:
-                row.message, row.held, row.ended = b"", b"", False
-            if row.picture == "here":
-                return
-            row.picture = "coming" if not parcel.complete else "here" if parcel.data else "gone"
-            if row.picture == "here" and not parcel.asked_for:
+    def _read_picture(self, row: SightingRow, parcel: Parcel) -> None:
+        row.picture = "coming" if not parcel.complete else "here" if parcel.data else "gone"
+        if not parcel.asked_for:
+            row.message, row.held, row.ended, row.label, row.state = b"", b"", False, None, "open"
+            if parcel.complete:
                 self._answers.read_picture(row, parcel.data)
-            elif not parcel.asked_for:
-                row.state, row.label = "final" if parcel.complete else "open", None
-            if row.picture == "here":
-                self._journal.revise(row)
-                self._journal.run("REPLACE INTO pictures VALUES (?, ?)", row.id, parcel.data)
-            return
+        if row.picture == "here":
+            self._journal.revise(row)
+            self._journal.run("REPLACE INTO pictures VALUES (?, ?)", row.id, parcel.data)
+
+    def _read_message(self, row: SightingRow, parcel: Parcel, piece: Piece) -> None:
         row.message, row.held, row.ended = parcel.data, parcel.held, parcel.length is not None
         # Until its first part comes, a long message in plain frames may be a picture's middle.
         short = row.ended and len(row.message) < _LIKELY_PICTURE_BYTES
-        if not piece.plain or row.held.startswith(b"\1") or short:
-            stops = piece.slice.listens and not piece.plain
-            self._answers.refine(row, only=only, last=parcel.complete, stops=stops)
-        else:
+        if piece.plain and not (row.held.startswith(b"\1") or short):
             row.ended = False
+            return
+        only = parcel.complete and parcel.sighting is None
+        stops = piece.slice.listens and not piece.plain
+        self._answers.refine(row, only=only, last=parcel.complete, stops=stops)
 
     def _wanted(self, device: str) -> tuple[int, int] | None:
         sql = "SELECT number, picture_bytes FROM sightings WHERE device = ? AND picture = 'asked'"
@@ -200,10 +196,8 @@ class Station:
             self._post.put(
                 network.name, json.dumps([uplink.address, payload.hex()]).encode(), lasts_s
             )
-        device.downlinks, device.downlink_bytes = (
-            device.downlinks + 1,
-            device.downlink_bytes + len(payload),
-        )
+        device.downlinks += 1
+        device.downlink_bytes += len(payload)
         self._metrics.downlinks.labels(network.name, "sent").inc()
         self._metrics.downlink_bytes.labels(network.name).inc(len(payload))
         return payload

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from airglance.core.errors import ExtraError, NetworkError, SettingsError
+from airglance.core.work import in_background
 from airglance.server.networks.contract import Downlink, Host, Network, Uplink, hand_in
 
 _PORT = "PRIVATE_APP"
@@ -64,23 +65,18 @@ class _Node:
     def kept_connected(self) -> Iterator[None]:
         """Refuse to start without the node, and afterwards wait for it whenever it is gone."""
         self._connect()
-        closing = threading.Event()
-
-        def keep() -> None:
-            while not closing.wait(_PAUSE_S):
-                if not self.interface.isConnected.is_set():
-                    self._disconnect()
-                    with suppress(NetworkError):
-                        self._connect()
-
-        thread = threading.Thread(target=keep, daemon=True)
-        thread.start()
         try:
-            yield
+            with in_background(self._keep):
+                yield
         finally:
-            closing.set()
-            thread.join()
             self._disconnect()
+
+    def _keep(self, closing: threading.Event) -> None:
+        while not closing.wait(_PAUSE_S):
+            if not self.interface.isConnected.is_set():
+                self._disconnect()
+                with suppress(NetworkError):
+                    self._connect()
 
     def send(self, address: str, payload: bytes) -> None:
         node, channel = map(int, address.split())

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from airglance.core.errors import BusyError, MessageError
+from airglance.core.work import in_background
 from airglance.links import datagrams
 from airglance.links.datagrams import Datagram
 from airglance.server.access import bound
@@ -30,9 +31,8 @@ class Udp(Network):
     @contextmanager
     def opened(self, host: Host) -> Iterator[Downlink | None]:
         """Listen for as long as the block lasts."""
-        closing = threading.Event()
 
-        def listen() -> None:
+        def listen(closing: threading.Event) -> None:
             while not closing.is_set():
                 with suppress(OSError):
                     packet, sender = line.recvfrom(MAX_DATAGRAM_BYTES + 1)
@@ -40,13 +40,8 @@ class Udp(Network):
 
         with bound(host.address, self.port, socket.SOCK_DGRAM) as line:
             line.settimeout(_GLANCE_UP_S)
-            thread = threading.Thread(target=listen, daemon=True)
-            thread.start()
-            try:
+            with in_background(listen):
                 yield None
-            finally:
-                closing.set()
-                thread.join()
 
     def _answer(self, host: Host, line: socket.socket, packet: bytes, sender: Any) -> None:
         # Anyone can send a datagram, so a bad one is not worth a line of the log.
