@@ -157,7 +157,7 @@ class Sender:
         picture, query = photos.load(shot.photo, box), None
         if self._scene and box is None and (box := self._scene.change(picture)):
             picture = photos.load(picture, box)
-        if box or not self._scene:
+        if box is not None or not self._scene:
             jpeg = photos.to_jpeg(picture, _KEPT_SIDE_PX, _KEPT_QUALITY)
             name = shot.name.encode(errors="backslashreplace").decode()
             query = Query(name, shot.captured_at, jpeg, box is not None, None, b"")
@@ -188,6 +188,9 @@ class Sender:
                 if query.number is None:
                     query.number = self._outbox.next_number()
                 self._outbox.save("queries", query)
+            if not (query.message or query.asked_for):  # The new kit makes nothing of it.
+                self._outbox.finish(query)
+                yield query.id, Outcome(query.name, "empty")
             yield from self._exchange(query, patience_s)
             if not query.done:
                 return
