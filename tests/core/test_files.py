@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from airglance.core.errors import ExistsError, StorageError
-from airglance.core.files import pack, unpack, written_whole
+from airglance.core.files import pack, unpack, unpack_small, written_whole
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
@@ -33,3 +33,11 @@ def test_a_pickle_is_never_loaded():
     np.savez(file, trap=np.array([{}], object))
     with pytest.raises(ValueError, match="pickle"):
         unpack(file.getvalue())
+
+
+def test_the_fast_reader_agrees_with_numpys():
+    grid = np.arange(12, dtype=np.float16).reshape(3, 4)
+    data = pack({"a": grid, "b": grid.T, "none": np.zeros((0, 4), "u2"), "é": np.array("text")})
+    fast, slow = unpack_small(data), unpack(data)
+    assert list(fast) == list(slow)
+    assert all(fast[n].dtype == slow[n].dtype and np.array_equal(fast[n], slow[n]) for n in slow)

@@ -3,6 +3,7 @@
 import io
 import os
 import secrets
+import struct
 import threading
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -24,8 +25,8 @@ Arrays: TypeAlias = Mapping[str, Array]
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
 # NumPy reads an array's header with `ast`, which in Python 3.11 can fail when threads interleave.
 _READING = threading.Lock()
-# An .npy file opens with its mark, its version and the length of its header.
-_HEADER_START = 10
+# A ZIP member opens with its size and those of its name and extras; an .npy file with its header's.
+_MEMBER, _NPY = struct.Struct("<22xIHH"), struct.Struct("<8xH")
 
 
 def existing_file(path: PathLike, kind: str) -> Path:
@@ -93,19 +94,16 @@ def unpack(data: bytes) -> dict[str, Array]:
 
 
 def unpack_small(data: bytes) -> dict[str, Array]:
-    """Read one of many small archives, as read-only arrays. Each header is parsed only once."""
-    arrays = {}
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for name in archive.namelist():
-            file = archive.read(name)
-            start = _HEADER_START + int.from_bytes(
-                file[_HEADER_START - 2 : _HEADER_START], "little"
-            )
-            shape, by_columns, kind = _header(file[_HEADER_START - 2 : start])
-            values = np.frombuffer(file, kind, offset=start)
-            arrays[name.removesuffix(".npy")] = values.reshape(
-                shape, order="F" if by_columns else "C"
-            )
+    """Read what `pack` wrote as read-only views, far faster, with no check of its CRCs."""
+    arrays, at = {}, 0
+    while data.startswith(b"PK\3\4", at):
+        size, name_bytes, extra_bytes = _MEMBER.unpack_from(data, at)
+        name = data[at + _MEMBER.size : at + _MEMBER.size + name_bytes].decode()
+        start = at + _MEMBER.size + name_bytes + extra_bytes
+        first = start + _NPY.size + _NPY.unpack_from(data, start)[0]
+        shape, by_columns, kind = _header(data[start + _NPY.size - 2 : first])
+        values = np.frombuffer(memoryview(data)[first : (at := start + size)], kind)
+        arrays[name.removesuffix(".npy")] = values.reshape(shape, order="F" if by_columns else "C")
     return arrays
 
 

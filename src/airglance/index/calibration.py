@@ -31,7 +31,7 @@ _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28
 # With this many of the user's own strangers, the gallery's photos no longer stand in for them.
 _ENOUGH_STRANGERS = 60
-_KEPT_PLACES = 4096
+_KEPT_PLACES = 1024
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class GlanceSearcher:
         self._several = np.flatnonzero(np.diff(gallery.starts) > 1)
         self._means = Scan(items.means[self._several])
         self._metric = lru_cache(64)(self._find_metric)
-        self._keypoints = lru_cache(4096)(self._read_keypoints)
+        self._keypoints = lru_cache(512)(self._read_keypoints)
 
     def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
