@@ -1,5 +1,6 @@
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -50,6 +51,21 @@ def test_every_look_but_a_lone_one_gets_a_share_of_the_false_match_rate(site, ca
         site.frame(frame)
     early, last = 0.05 * stopping.EARLY_SHARE, 0.05 * stopping.LAST_SHARE
     assert rates == [early, early, last, None] and last < 0.05
+
+
+@pytest.mark.parametrize(("confidence", "label"), [(0.6, "p3"), (0.2, None)])
+def test_a_label_is_taken_back_only_when_it_is_no_longer_likely(
+    serve, camera, receiver, monkeypatch, confidence, label
+):
+    site, search = serve(notify=[f"webhook:url={receiver.url},labels=p3"]), Index.search
+    first, last = slices(camera.encode(view(3), 300), 1, 240, listens=False)
+    site.frame(first)
+    doubt = {"label": None, "confidence": confidence}
+    monkeypatch.setattr(Index, "search", lambda *a, **k: replace(search(*a, **k), **doubt))
+    site.frame(last)
+    assert site.labels() == [label]
+    notices = list(dict.fromkeys(["p3", label]))
+    assert [notice["label"] for notice in receiver.bodies(len(notices))] == notices
 
 
 @pytest.mark.parametrize("plain", [False, True])

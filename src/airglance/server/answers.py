@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from airglance.core.errors import AirglanceError, PhotoError
 from airglance.core.photos import is_jpeg
@@ -51,8 +51,12 @@ class Answers:
         except AirglanceError as error:
             row.problem, row.state = str(error), "final" if last else row.state
             return
+        answer = look.answer
+        # A label that has been given is taken back only when it is no longer the likely one.
+        if answer.matches and answer.matches[0].label == row.label and answer.confidence >= 0.5:
+            answer = replace(answer, label=row.label)
         if look.settled or row.state != "final":
-            _take(row, look.answer)
+            _take(row, answer)
             row.state, row.newest_photo = "final" if look.settled else "open", newest
 
     def read_picture(self, row: SightingRow, jpeg: bytes) -> None:
