@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from airglance.core.codecs import from_av1, to_av1
 from airglance.core.files import Array
 from airglance.core.photos import Pixels
 from airglance.features.backbone import normalised
@@ -28,6 +30,8 @@ _TRUNK_PACE = 0.1
 _SCALES = (0.6, 1.35)
 # The loss is taken on every second pixel. A class weighs this power of its rarity.
 _LOSS_STEP, _RARITY = 2, 0.25
+# A last stage, a quarter as long, sees most photos as the default sender's codec leaves them.
+_CODED_PART, _CODED_SHARE, _CODED_LEVELS, _CODED_SPEED = 4, 0.75, (14, 36), 8
 
 
 def train(
@@ -44,8 +48,19 @@ def train(
     counts = sum(np.bincount(mask.ravel(), minlength=VOID + 1) for _, mask in examples)
     weights = torch.tensor(np.asarray(counts)[: len(classes)] + 1.0).float() ** -_RARITY
 
-    def loss(rows: Tensor, done: float) -> Tensor:
-        crops = [_crop(*examples[int(row)], recipe.crop_px) for row in rows]
+    @cache
+    def coded(row: int) -> Pixels:
+        pixels, rng = examples[row][0], np.random.default_rng([trainer.seed, row])
+        data = to_av1(pixels, int(rng.integers(*_CODED_LEVELS)), _CODED_SPEED)
+        return from_av1(data, *pixels.shape[1::-1])
+
+    def loss(rows: Tensor, done: float, coded_share: float = 0) -> Tensor:
+        crops = []
+        for row in rows.tolist():
+            pixels = (
+                coded(row) if coded_share and torch.rand(()) < coded_share else examples[row][0]
+            )
+            crops.append(_crop(pixels, examples[row][1], recipe.crop_px))
         pictures, masks = (torch.tensor(np.stack(part)) for part in zip(*crops, strict=True))
         scores = network(pictures.to(device()).permute(0, 3, 1, 2))
         scores = functional.interpolate(scores, masks.shape[1:], mode="bilinear")
@@ -55,8 +70,13 @@ def train(
         return total.nan_to_num() if (masks == VOID).all() else total
 
     plan = replace(_PLAN, epochs=recipe.epochs, rate=recipe.learning_rate or _PLAN.rate)
-    stage = Stage("segmenter", plan, {network.head: 1, network.trunk: _TRUNK_PACE}, loss)
-    losses = trainer.run([stage], len(examples))
+    parts = {network.head: 1, network.trunk: _TRUNK_PACE}
+    last = replace(plan, epochs=-(-plan.epochs // _CODED_PART), rate=plan.rate / 3)
+    stages = [
+        Stage("segmenter", plan, parts, loss),
+        Stage("compressed", last, parts, partial(loss, coded_share=_CODED_SHARE)),
+    ]
+    losses = trainer.run(stages, len(examples))
     example = torch.zeros(1, 3, 4 * MULTIPLE_PX, 6 * MULTIPLE_PX)
     graph = export.graph_for_any_size(network, example)
     notes = {"classes": json.dumps(list(classes)), "side_px": str(SIDE_PX)}
