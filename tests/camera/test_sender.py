@@ -172,6 +172,12 @@ def test_bad_settings_are_refused(camera, tmp_path, settings, cause):
         Sender(camera, **{"to": print, "outbox": tmp_path / "o"} | settings)
 
 
+def test_two_senders_cannot_share_an_outbox(camera, tmp_path):
+    with Sender(camera, print, tmp_path / "o"), pytest.raises(OSError, match="is in use"):
+        Sender(camera, print, tmp_path / "o")
+    Sender(camera, print, tmp_path / "o").close()
+
+
 def test_a_scene_shows_only_what_is_new_in_it():
     scene = Scene(yard())
     shaken = np.roll(yard(seed=3), 3, axis=1)

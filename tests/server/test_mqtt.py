@@ -49,20 +49,28 @@ def test_both_lorawan_servers_are_heard_and_answered_on_their_own_topics(broker,
     assert site.labels() == ["p3", "p3"]
 
 
+def test_a_query_under_a_prefix_that_nobody_reads_stays_queued(broker, camera, tmp_path):
+    with Sender(camera, f"{broker.url}/typo", tmp_path / "o", wait_s=2) as sender:
+        with pytest.raises(NetworkError, match="no server answers under typo/"):
+            sender.send(view(1))
+        assert sender.waiting == 1
+
+
 def test_nothing_is_lost_when_the_broker_or_the_server_restarts(broker, serve, camera, tmp_path):
     settings = {"networks": [f"mqtt:broker={broker.url}"], "notify": [f"mqtt:broker={broker.url}"]}
     site, (opened, notices) = serve(**settings), listener(broker, "airglance/sightings")
     with opened, Sender(camera, broker.url, tmp_path / "o", device="a/+#", wait_s=30) as sender:
         assert sender.send(view(1)).label == "p1"
         broker.stop()
-        with Sender(camera, broker.url, tmp_path / "o", wait_s=0.1) as cut_off:
+        with Sender(camera, broker.url, tmp_path / "cut", wait_s=0.1) as cut_off:
             with pytest.raises(NetworkError, match="broker"):
                 cut_off.send(view(2))
             assert cut_off.waiting == 1
+        sender.queue(view(2))
         broker.start()
         assert [outcome.label for outcome in sender.flush()] == ["p2"]
         site.close()
-        with Sender(camera, broker.url, tmp_path / "o", device="a/+#", listen=False) as deaf:
+        with Sender(camera, broker.url, tmp_path / "d", device="a/+#", listen=False) as deaf:
             taken = time.time()
             assert deaf.send(view(3), captured_at=taken).status == "sent"
         time.sleep(2.5)

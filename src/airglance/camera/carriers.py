@@ -106,14 +106,17 @@ class _Udp(Carrier):
                             return reply
         except OSError as error:
             raise NetworkError(f"cannot reach {self._url}: {error.strerror}") from error
-        raise NetworkError(f"no reply from {self._url}: it is down, or refuses the token or kit")
+        raise NetworkError(
+            f"no reply from {self._url}: it is down, or refuses the kit, or the token is not that "
+            f"of the device {self._caller.device!r}"
+        )
 
 
 class _Mqtt(Carrier):
     def __init__(self, url: str, caller: Caller) -> None:
         from airglance.links.broker import Broker, level
 
-        self._caller = caller
+        self._caller, self._answered = caller, False
         self._topic = f"{urlsplit(url).path.strip('/') or 'airglance'}/{level(caller.device)}"
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         login = None, caller.token
@@ -126,11 +129,18 @@ class _Mqtt(Carrier):
         self._broker.publish(topic, frame, wait_s=self._caller.wait_s)
         with suppress(queue.Empty):
             return self._replies.get(self._caller.listens, self._caller.wait_s)
+        # A broker takes a frame that nobody reads, so silence counts only once a server has spoken.
+        if self._caller.listens and not self._answered:
+            raise NetworkError(
+                f"no server answers under {self._topic}: check its --network mqtt and the prefix, "
+                "or send with --no-listen"
+            )
         return None
 
     def close(self) -> None:
         self._broker.close()
 
     def _hear(self, topic: str, payload: bytes) -> bool:
+        self._answered = True
         self._replies.put(payload)
         return True

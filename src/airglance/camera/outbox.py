@@ -52,6 +52,7 @@ class Outbox(Database):
     kind = "outbox"
     mark = b"AGLO"
     schema = "outbox.sql"
+    one_user = True
 
     @property
     def waiting(self) -> int:

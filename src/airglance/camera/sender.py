@@ -87,7 +87,11 @@ class Sender:
             check_name(device or socket.gethostname()), self._kit, token, listen, wait_s
         )
         self._carrier = open_carrier(to, caller)
-        self._outbox = Outbox(Path(outbox), create=True)
+        try:
+            self._outbox = Outbox(Path(outbox), create=True)
+        except BaseException:
+            self._carrier.close()
+            raise
         self.held_until = 0.0
         """When the link's limits next allow a packet, if they stopped the last `flush`."""
 

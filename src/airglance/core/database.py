@@ -24,13 +24,18 @@ class Database:
     schema: ClassVar[str]
     """The file that makes its tables, beside the class's module."""
     version: ClassVar[int] = 1
+    one_user: ClassVar[bool] = False
+    """Whether it stays locked for as long as it is open."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self._lock = threading.RLock()
         with self._explained():
             self._db = sqlite3.connect(
-                path, _WAIT_FOR_LOCK_S, isolation_level=None, check_same_thread=False
+                path,
+                1 if self.one_user else _WAIT_FOR_LOCK_S,
+                isolation_level=None,
+                check_same_thread=False,
             )
         try:
             self._prepare(create)
@@ -42,6 +47,8 @@ class Database:
         with self._explained():
             self._db.execute("PRAGMA foreign_keys = ON")
             self._db.execute("PRAGMA secure_delete = ON")
+            if self.one_user:
+                self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
             if create and not self.value("SELECT count(*) FROM sqlite_schema"):
                 schema = resources.files(type(self).__module__.rpartition(".")[0]) / self.schema
                 self._db.executescript(schema.read_text("utf-8"))
@@ -134,6 +141,11 @@ class Database:
                 raise FormatError(f"{self.path} is not an Airglance {self.kind}") from error
             if code == sqlite3.SQLITE_CORRUPT:
                 raise FormatError(f"{self.path} is cut or damaged") from error
+            if code == sqlite3.SQLITE_BUSY and self.one_user:
+                raise StorageError(
+                    f"{self.path} is in use: stop the other program, or give this one its own "
+                    f"{self.kind}"
+                ) from error
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise StorageError(
                     f"{self.path}: {error}; nothing is lost: make room, and run the same again"

@@ -8,6 +8,7 @@ from airglance.core import numbers
 from airglance.core.database import Database
 from airglance.core.errors import MessageError
 from airglance.core.messages import Reception, Segment
+from airglance.core.photos import is_jpeg
 from airglance.links import frames
 from airglance.links.exchange import MAX_PARCEL_BYTES, Slice
 
@@ -41,6 +42,8 @@ class Piece(NamedTuple):
             )
         if not (part.data or part.offset or (part.picture and part.ends)):
             raise MessageError("not an Airglance frame: it holds no message")
+        if part.picture and not part.offset and len(part.data) > 2 and not is_jpeg(part.data):
+            raise MessageError("a photo in frames is a JPEG")
         return cls(part, tag, plain)
 
 

@@ -45,9 +45,9 @@ class Station:
         """Take one packet. Return the reply if it is not queued with the network."""
         try:
             piece = Piece.read(uplink.frame) if uplink.frame else None
-        except MessageError:
+        except MessageError as error:
             self._metrics.uplinks.labels(network.name, "malformed").inc()
-            raise
+            raise MessageError(f"{error}; a bare message needs a frame around it") from error
         if not network.paced:
             if uplink.kit:
                 self._live.index.kit(uplink.kit)  # If it is refused, the camera keeps its query.

@@ -17,7 +17,7 @@ from airglance.index.answers import Answer
 from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server.access import Caller
 from airglance.server.limits import PHOTO_FRAMES
-from airglance.server.networks.contract import Network, Uplink, parsed
+from airglance.server.networks.contract import Network, Uplink, log, parsed
 from airglance.server.networks.registry import HOOKS
 from airglance.server.parts import Parts
 from airglance.server.searcher import ANSWER
@@ -112,6 +112,7 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
                 await frames.run(parts.receive, network, uplink)
             except MessageError as error:
                 # The network did no wrong, and would stop calling a webhook that fails.
+                log.warning("%s: ignored a packet: %s", network.name, error)
                 return Taken(ignored=str(error))
             return Taken()
 
