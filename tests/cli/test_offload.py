@@ -64,6 +64,12 @@ def test_the_papers_tables_and_curves_in_a_browser(run):
         browser.close()
 
 
+def test_raw_pixels_get_equal_airtime_whatever_the_users_harq(tmp_path):
+    settings = {"link": "nr:snr_db=1,mcs=6,harq=4", "slots": 4, "task": "none"}
+    ours, raw = offload(posters(tmp_path / "in", [1]), tmp_path / "out", **settings).rows
+    assert 0 < raw["slots"] == ours["slots"] <= 4
+
+
 def test_a_broken_photo_is_skipped_and_twins_keep_apart(run):
     posters(Path("photos"), [1])
     poster(2).save("photos/p1.jpg")

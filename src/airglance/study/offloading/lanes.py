@@ -11,6 +11,7 @@ from numpy.random import default_rng
 
 from airglance.core.photos import Pixels
 from airglance.features.frames import resized
+from airglance.links.nr.uplink import Uplink
 from airglance.offload.contract import Allowance, Received, Restorer
 from airglance.offload.findings import Findings
 from airglance.offload.restorers.networks import Soft
@@ -72,7 +73,8 @@ class Lane:
     def __init__(self, way: Way, plan: Offloading) -> None:
         self._plan, self._camera, self._spent = plan, way.sender.over(way.link), 0
         self.columns = [self._column(way, way.sender.spec, each) for each in way.restorers]
-        self._raw = Raw().over(way.link) if isinstance(way.sender, Patches) else None
+        once = way.link.changed(harq=1) if isinstance(way.link, Uplink) else way.link
+        self._raw = Raw().over(once) if isinstance(way.sender, Patches) else None
         if self._raw:
             self.columns.append(self._column(way, BESIDE, Soft()))
 
