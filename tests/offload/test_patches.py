@@ -126,6 +126,11 @@ def test_a_deadline_is_kept_with_a_safer_mcs():
         sent(NARROW, deadline_s=0.0005)
 
 
+def test_a_far_deadline_takes_only_what_the_photo_needs():
+    received = sent(NARROW, PHOTO[:40, :40], deadline_s=86_400)
+    assert received.lost == 0 and received.cost.packets < 50
+
+
 def test_the_users_mcs_and_harq_are_kept():
     received = sent("nr:prb=12,snr_db=-10,mcs=20,harq=1", slots=5)
     assert (received.mcs, received.cost.packets, received.lost) == (20, 5, 1)

@@ -20,6 +20,8 @@ from airglance.offload.senders.cells import SLOPE, grouping
 # The rates that are tried, as shares of the capacity at the mean SNR.
 _SHARES = (0.06, 0.12, 0.2, 0.28, 0.36, 0.45, 0.55, 0.65, 0.75, 0.85)
 _BLOCKS_TRIED, _BLOCKS_PLAYED = 120, 1500
+# A much longer allowance is planned as one of this many slots, and scaled up.
+_MOST_PLAYED_SLOTS = 500
 # So few trials cannot show that a loss is lower than this.
 _LEAST_LOSS = 1 / _BLOCKS_TRIED
 # A fade outlasts a slot, so blocks are played in runs that fare alike.
@@ -78,6 +80,9 @@ class Pacer:
         if min(most_slots, self._link.slots_in(deadline_s)) < 1:
             raise SettingsError(f"a slot takes {1000 * self._link.air.slot_s:g} ms: allow more")
         slots = min(slots, most_slots, self._link.slots_in(deadline_s))
+        if (times := slots / _MOST_PLAYED_SLOTS) > 2:
+            short = self.pace(slots / times, most_slots / times, deadline_s / times)
+            return short._replace(blocks=int(short.blocks * times))
         # A limit that cannot bind is dropped: one that ends with the deadline, or lies far off.
         if most_slots >= min(4 * slots, self._link.slots_in(deadline_s)):
             most_slots = math.inf
