@@ -64,6 +64,8 @@ class Stage(NamedTuple):
     """What learns, each with a factor on AdamW's rate."""
     loss: Callable[[Tensor, float], Tensor]
     """Of these examples, when this share of the epochs will be done."""
+    follows: str | None = None
+    """An earlier stage of the same loss. That one's start, and not its end, shows what diverges."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class Trainer:
     ) -> None:
         plan, own, saved_at = stage.plan, losses[stage.name], -math.inf
         steps = max(examples // plan.batch, 1)
-        rates, first = [group["lr"] for group in optimiser.param_groups], own[0] if own else 0.0
+        rates = [group["lr"] for group in optimiser.param_groups]
+        first = next(iter(losses[stage.follows or stage.name]), 0.0)
         model.train()
         for epoch in range(len(own), plan.epochs):
             seed = np.random.SeedSequence([self.seed, *stage.name.encode(), epoch])

@@ -74,7 +74,7 @@ def train(
     last = replace(plan, epochs=-(-plan.epochs // _CODED_PART), rate=plan.rate / 3)
     stages = [
         Stage("segmenter", plan, parts, loss),
-        Stage("compressed", last, parts, partial(loss, coded_share=_CODED_SHARE)),
+        Stage("compressed", last, parts, partial(loss, coded_share=_CODED_SHARE), "segmenter"),
     ]
     losses = trainer.run(stages, len(examples))
     example = torch.zeros(1, 3, 4 * MULTIPLE_PX, 6 * MULTIPLE_PX)
