@@ -150,9 +150,7 @@ def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -
     """Give every photo a record under every kit. Kits of one recipe share the slow step."""
     missing: dict[int, list[StoredKit]] = {}
     for kit in kits:
-        for photo in store.column(
-            "SELECT id FROM photos EXCEPT SELECT photo FROM records WHERE kit = ?", kit.number
-        ):
+        for photo in store.unenrolled(kit.number):
             missing.setdefault(photo, []).append(kit)
 
     def enrol(photo: int) -> list[tuple[int, int, bytes, bytes | None, bytes]]:
@@ -163,9 +161,6 @@ def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -
     enrolled = counted(in_parallel(enrol, sorted(missing)), "Enrolling", len(missing), progress)
     for batch in batches(enrolled):
         with store.transaction():
-            for photo, kit_number, vector, probe, detail in chain.from_iterable(batch):
-                store.run(
-                    "REPLACE INTO records VALUES (?, ?, ?, ?)", photo, kit_number, vector, probe
-                )
-                store.run("REPLACE INTO details VALUES (?, ?, ?)", photo, kit_number, detail)
+            for record in chain.from_iterable(batch):
+                store.enrol(*record)
     store.run("DELETE FROM descriptions")
