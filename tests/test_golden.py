@@ -3,14 +3,22 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+from field import Site
+from golden import make_field
 from support import GOLDEN, poster, posters, retaken
 
-from airglance import Camera, Index
+from airglance import Camera, Index, Sender
+from airglance.camera.allowance import Allowance
+from airglance.camera.sources import Shot
 from airglance.cli.messages import from_text
+from airglance.links.exchange import Reply, Slice
+from airglance.server.outlets import open_outlet
 
 DECODE = """
 import dataclasses, json, pathlib, sys
@@ -88,3 +96,37 @@ def test_the_learned_schemes_models_kits_and_messages_score_as_they_did(golden):
         for kit, message in messages.items():
             scores = {match.label: match.score for match in index.search(message, kit=kit).matches}
             assert scores == pytest.approx(packet["scores"], abs=1e-3)
+
+
+def test_packets_are_written_and_read_as_they_were(golden):
+    packets = json.loads((golden[0] / "field.json").read_text())["packets"]
+    assert make_field.packets() == packets
+    assert [Slice.read(bytes.fromhex(text)) for text in packets["slices"]] == make_field.SLICES
+    assert [Reply.read(bytes.fromhex(text)) for text in packets["replies"]] == make_field.REPLIES
+
+
+def test_a_journal_and_an_outbox_carry_on_where_they_stopped(golden, receiver):
+    folder, _ = golden
+    facts = json.loads((folder / "field.json").read_text())
+    with closing(sqlite3.connect(folder / "site.index.sightings")) as db, db:
+        names = open_outlet(receiver.url).name, open_outlet(facts["notify"]).name
+        db.execute("UPDATE letters SET destination = ? WHERE destination = ?", names)
+    with Site(folder / "site.index", notify=[receiver.url]) as site:
+        assert [notice["label"] for notice in receiver.bodies(5)] == ["p4", "p5", "p1", None, "p2"]
+        site.http.post("/hooks/things", json=facts["event"]).raise_for_status()  # A repeat.
+        assert (site.get("sightings"), site.get("devices")) == (
+            facts["sightings"],
+            facts["devices"],
+        )
+        assert len(site.http.get("/api/sightings/4/picture").content) == 995
+        camera, link = Camera.load(folder / "site.kit"), Allowance(200, packets_a_day=21)
+        outbox = folder / "site.kit.outbox"
+        with Sender(camera, site.url, outbox, token=facts["token"], link=link) as sender:
+            assert (list(sender.flush()), sender.waiting) == ([], 2)  # The day's packets are spent.
+        with Sender(camera, site.url, outbox, token=facts["token"]) as sender:
+            outcomes = sender.run([Shot(poster(1), "1.jpg", 0, b"watched")])
+            assert [(o.status, o.label) for o in outcomes] == [
+                ("answered", x) for x in (None, "p3")
+            ]
+        assert site.labels(device="gate") == ["p1", None, "p2", None, "p3"]
+        assert site.get("sightings/6")["missing"] == []
