@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from airglance.core.errors import StorageError
+from airglance.index import finder
 from airglance.index.store import Store
 
 
@@ -30,4 +31,8 @@ def draft(path: Path, job: str) -> Iterator[Store]:
             raise
     # SQLite would play the journal of a killed writer of the old file back into the new one.
     path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+    for old in finder.files_of(path).values():
+        old.unlink()
+    for kit, file in finder.files_of(partial).items():
+        file.replace(f"{path}.{kit}.finder")
     partial.replace(path)

@@ -3,6 +3,7 @@
 import difflib
 import io
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,15 +18,17 @@ from airglance.core.messages import Reception
 from airglance.core.photos import Photo
 from airglance.core.symbols import NoisySymbols
 from airglance.core.work import Progress, silent
-from airglance.index import calibration, kits, sources, trials
+from airglance.index import calibration, finder, kits, sources, trials
 from airglance.index.answers import Answer
-from airglance.index.calibration import Calibration, Judge
 from airglance.index.draft import draft
+from airglance.index.holdings import Holdings
 from airglance.index.intake import Summary, take_in
 from airglance.index.kits import Recipe, StoredKit
-from airglance.index.snapshot import Snapshot
 from airglance.index.store import Store
 from airglance.schemes.contract import Heard, symbols_of
+
+# On either side of a misspelt one, in their order.
+_LABELS_TO_SUGGEST_FROM = 5000
 
 
 @dataclass(frozen=True)
@@ -57,20 +60,17 @@ class Info:
 class Index:
     """A gallery in one file. Make one with `build`, and come back to it with `open`."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._kits: dict[int, StoredKit] = {}
-        self._ready: dict[int, tuple[Snapshot, Judge]] = {}
-        self._ready_for: tuple[int, int] | None = None
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings, self._following = holdings, threading.Lock()
         self.summary = Summary()
         """What became of the files of the latest `build` or `add`."""
 
     @classmethod
-    def open(cls, path: PathLike) -> Self:
-        """Open an index file."""
+    def open(cls, path: PathLike, *, exhaustive: bool = False) -> Self:
+        """Open an index file. If `exhaustive`, searches score every photo even of a large one."""
         if not Path(path).exists() and Path(f"{path}.partial").exists():
             raise GalleryError(f"{path} is unfinished: run the same `index` again to carry on")
-        return cls(Store(existing_file(path, "index")))
+        return cls(Holdings(Store(existing_file(path, "index")), exhaustive=exhaustive))
 
     @classmethod
     def build(
@@ -99,7 +99,7 @@ class Index:
                 raise GalleryError(f"none of the {len(found)} photos in {photos} can be used")
             if not store.value("SELECT count(*) FROM kits"):
                 kits.fit(store, recipe, progress)
-            cls(store)._catch_up(progress)
+            Holdings(store).catch_up(progress)
         index = cls.open(path)
         index.summary = summary
         return index
@@ -123,22 +123,24 @@ class Index:
             others += passed_over
             if isinstance(given, str | os.PathLike) and own[0].named_by_stem:
                 self._refuse_a_labels_folder(Path(given))
-        self.summary = take_in(self._store, found, others, progress)
-        self._catch_up(progress)
+        held = self._held
+        self.summary = take_in(held.store, found, others, progress)
+        held.catch_up(progress)
         if len(self.summary.broken) == len(found):
             raise GalleryError(": ".join(["no photo could be used", *self.summary.broken[:1]]))
         return self.summary
 
     def remove(self, *labels: str, photo: int | None = None, progress: Progress = silent) -> int:
         """Remove every photo of the `labels`, and the `photo` of this id. Return how many went."""
-        with self._store.transaction():
-            doomed = {number for label in labels for number in self.photos(label)}
+        held = self._held
+        with held.store.transaction():
+            doomed = {number for label in labels for number in _photos(held.store, label)}
             if photo is not None:
-                self._jpeg(photo)
+                _jpeg(held.store, photo)
                 doomed.add(photo)
             for number in doomed:
-                self._store.run("DELETE FROM photos WHERE id = ?", number)
-        self._catch_up(progress)
+                held.store.run("DELETE FROM photos WHERE id = ?", number)
+        held.catch_up(progress)
         return len(doomed)
 
     def search(
@@ -160,13 +162,13 @@ class Index:
             reception = Reception.of(message)
         if top < 1:
             raise SettingsError(f"top is at least 1, not {top}")
-        with self._store.transaction(writes=False):
-            rate = self.false_match_rate if false_match_rate is None else false_match_rate
-            calibration.check_rate(rate)
-            answers, refusals = [], []
-            for live in self._live(kit):
+        rate = self.false_match_rate if false_match_rate is None else false_match_rate
+        calibration.check_rate(rate)
+        held, answers, refusals = self._held, [], []
+        with held.store.transaction(writes=False):
+            for live in held.live(kit):
                 try:
-                    answers.append(self._answer(live, reception, top, rate))
+                    answers.append(_answer(held, live, reception, top, rate))
                 except MessageError as refusal:
                     refusals.append(refusal)
         if not answers:
@@ -175,13 +177,14 @@ class Index:
 
     def keypoints(self, reception: Reception, photo: int, kit: str) -> list[Array]:
         """Pair a message's keypoints with a photo's, as `Explainer.pairs` does; if it has any."""
-        with self._store.transaction(writes=False):
-            [live] = self._live(kit)
-            return self._prepared(live)[0].pairs(reception.unscrambled(live.kit.key), photo)
+        held = self._held
+        with held.store.transaction(writes=False):
+            [live] = held.live(kit)
+            return held.prepared(live)[0].pairs(reception.unscrambled(live.kit.key), photo)
 
     def export_kit(self, path: PathLike, *, kit: str | None = None, overwrite: bool = False) -> str:
         """Write the newest kit, or the `kit` of this id, for cameras. Return its id."""
-        path, chosen = Path(path), self._live(kit)[-1]
+        path, chosen = Path(path), self._held.live(kit)[-1]
         file = chosen.file()
         if path.is_file():
             if path.samefile(self._store.path):
@@ -194,15 +197,15 @@ class Index:
 
     def kit(self, kit: str | None = None) -> Kit:
         """Return the newest kit, or the `kit` of this id. `Camera(index.kit())` needs no file."""
-        return self._live(kit)[-1].kit
+        return self._held.live(kit)[-1].kit
 
     def kit_ids(self) -> list[str]:
         """Return the id of each kit, oldest first."""
-        return [live.kit.id for live in self._live(None)]
+        return [live.kit.id for live in self._held.live()]
 
     def kit_file(self, kit: str | None = None) -> bytes:
         """Return what `export_kit` writes."""
-        return self._live(kit)[-1].file()
+        return self._held.live(kit)[-1].file()
 
     def refit(
         self,
@@ -215,24 +218,24 @@ class Index:
 
         The scheme and the backbone are the newest kit's unless they are given.
         """
-        newest = self._live(None)[-1]
+        held = self._held
+        newest = held.live()[-1]
         recipe = Recipe.to_fit(scheme or newest.recipe.spec, backbone, newest.kit.backbone)
-        unfinished = self._store.column(
-            "SELECT number FROM kits EXCEPT SELECT kit FROM calibrations"
-        )
-        resumed = [n for n in unfinished if self._kit(n).recipe.key == recipe.key]
-        number = resumed[0] if resumed else kits.fit(self._store, recipe, progress)
-        self._catch_up(progress)
-        return self._kit(number).kit.id
+        unfinished = (kit for kit, ready in held.every_kit().items() if not ready)
+        resumed = [kit.number for kit in unfinished if kit.recipe.key == recipe.key]
+        number = resumed[0] if resumed else kits.fit(held.store, recipe, progress)
+        held.catch_up(progress)
+        return str(held.store.value("SELECT id FROM kits WHERE number = ?", number))
 
     def retire(self, kit: str) -> None:
         """Delete a kit. Its cameras get no more answers."""
-        with self._store.transaction():
-            [doomed] = self._live(kit)
-            if len(self._live(None)) == 1:
+        held = self._held
+        with held.store.transaction():
+            [doomed] = held.live(kit)
+            if len(held.live()) == 1:
                 raise GalleryError(f"{kit} is the only kit: refit before you retire it")
-            self._store.run("DELETE FROM kits WHERE number = ?", doomed.number)
-        del self._kits[doomed.number]
+            held.store.run("DELETE FROM kits WHERE number = ?", doomed.number)
+        finder.path_of(held.store, kit).unlink(missing_ok=True)
 
     def calibrate(
         self,
@@ -253,19 +256,20 @@ class Index:
             calibration.check_rate(false_match_rate)
         if stranger_share is not None and not 0 <= stranger_share < 1:
             raise SettingsError(f"stranger_share is from 0 to below 1, not {stranger_share}")
+        held = self._held
         if queries or strangers:
             known, unknown = (sources.find(f)[0] if f else [] for f in (queries, strangers))
-            trials.replace_queries(self._store, known, unknown, progress)
-        with self._store.transaction():
+            trials.replace_queries(held.store, known, unknown, progress)
+        with held.store.transaction():
             if forget and not (queries or strangers):
-                self._store.run("DELETE FROM trials")
-                trials.mark_stale(self._store)
+                held.store.run("DELETE FROM trials")
+                trials.mark_stale(held.store)
             if false_match_rate is not None:
-                self._store.set("false_match_rate", false_match_rate)
+                held.store.set("false_match_rate", false_match_rate)
             if stranger_share is not None:
-                self._store.set("stranger_share", stranger_share)
-                trials.mark_stale(self._store)
-        self._catch_up(progress)
+                held.store.set("stranger_share", stranger_share)
+                trials.mark_stale(held.store)
+        held.catch_up(progress)
 
     @property
     def false_match_rate(self) -> float:
@@ -276,18 +280,24 @@ class Index:
         """Return each label with its number of photos."""
         return dict(self._store.run("SELECT label, count(*) FROM photos GROUP BY label"))
 
+    def find_labels(
+        self, containing: str = "", offset: int = 0, limit: int = 100
+    ) -> tuple[list[str], int]:
+        """Return a page of the labels with this text in them, in any case, and how many have it."""
+        store, text = self._store, sources.as_text(containing).casefold()
+        every = "SELECT DISTINCT label FROM photos ORDER BY label"
+        if not text:
+            return store.column(f"{every} LIMIT ? OFFSET ?", limit, offset), store.tally().labels
+        found = [label for label in store.column(every) if text in label.casefold()]
+        return found[offset : offset + limit], len(found)
+
+    def __contains__(self, label: str) -> bool:
+        """Say whether the gallery has this label."""
+        return self._store.has_label(sources.as_text(label))
+
     def photos(self, label: str) -> dict[int, str]:
         """Return the id and path of each of a label's photos."""
-        if not isinstance(label, str):
-            raise GalleryError(f"a label is text, not {type(label).__name__}")
-        rows = self._store.run(
-            "SELECT id, path FROM photos WHERE label = ?", sources.as_text(label)
-        )
-        if not rows:
-            near = difflib.get_close_matches(label, self.labels(), 3)
-            hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
-            raise GalleryError(f"no label {label!r} in {self._store.path}{hint}")
-        return dict(rows)
+        return _photos(self._store, label)
 
     def newest_photo(self) -> int:
         """Return the highest id that can be found by a search; 0 if there is none."""
@@ -295,32 +305,30 @@ class Index:
 
     def picture(self, photo: int) -> Image.Image:
         """Return the index's own copy of a photo."""
-        return Image.open(io.BytesIO(self._jpeg(photo)))
+        return Image.open(io.BytesIO(_jpeg(self._store, photo)))
 
     def info(self) -> Info:
         """Describe the index."""
         store = self._store
         with store.transaction(writes=False):
-            [(photos, labels)] = store.run("SELECT count(*), count(DISTINCT label) FROM photos")
             live = store.run(
                 "SELECT id, spec, length(file) FROM kits JOIN calibrations ON number = "
                 "calibrations.kit JOIN kit_files ON number = kit_files.kit ORDER BY number"
             )
             return Info(
                 os.fspath(store.path),
-                store.path.stat().st_size,
-                photos,
-                labels,
-                photos - store.value("SELECT count(DISTINCT photo) FROM records"),
+                store.place.stat().st_size,
+                *store.tally(),
+                store.unfinished(),
                 tuple(KitInfo(*row) for row in live),
-                self.false_match_rate,
+                store.setting("false_match_rate", calibration.FALSE_MATCH_RATE),
                 store.setting("stranger_share", calibration.STRANGER_SHARE),
                 store.value("SELECT count(*) FROM trials"),
             )
 
     def close(self) -> None:
         """Close the file."""
-        self._store.close()
+        self._holdings.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -331,63 +339,55 @@ class Index:
     def _refuse_a_labels_folder(self, folder: Path) -> None:
         """Its photos would each be labelled by their stem, which is seldom what is meant."""
         name = sources.as_text(folder.resolve().name)
-        if folder.is_dir() and self._store.value("SELECT 1 FROM photos WHERE label = ?", name):
+        if folder.is_dir() and name in self:
             raise GalleryError(
                 f"{folder} is named as a label is: to add to that label, give --label {name}; "
                 "to label each photo by its stem, give the photos themselves"
             )
 
-    def _jpeg(self, photo: int) -> bytes:
-        jpeg = self._store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)
-        if jpeg is None:
-            raise GalleryError(f"no photo with id {photo} in {self._store.path}")
-        return bytes(jpeg)
+    @property
+    def _held(self) -> Holdings:
+        """Follow a file that took this one's name. A call that began on the old one ends on it."""
+        with self._following:
+            if (held := self._holdings).store.replaced():
+                self._holdings = Holdings(Store(held.store.place), exhaustive=held.exhaustive)
+            return self._holdings
 
-    def _kit(self, number: int) -> StoredKit:
-        if number not in self._kits:
-            self._kits[number] = StoredKit(self._store, number)
-        return self._kits[number]
+    @property
+    def _store(self) -> Store:
+        return self._held.store
 
-    def _live(self, kit: str | None) -> list[StoredKit]:
-        """Return the kit of this id, or else all that are ready, oldest first."""
-        live = dict(
-            self._store.run(
-                "SELECT id, number FROM kits JOIN calibrations ON number = kit ORDER BY number"
-            )
-        )
-        if not live:
-            raise GalleryError(f"{self._store.path} is unfinished: index its photos again")
-        if kit is not None and kit not in live:
-            raise GalleryError(f"no kit {kit!r} in {self._store.path}; its kits: {', '.join(live)}")
-        return [self._kit(number) for name, number in live.items() if kit in (None, name)]
 
-    def _catch_up(self, progress: Progress) -> None:
-        """Do whatever enrolling and calibrating the stored photos and kits still lack."""
-        every = [self._kit(number) for number in self._store.column("SELECT number FROM kits")]
-        kits.enrol_missing(self._store, every, progress)
-        for kit in every:
-            trials.calibrate_if_stale(self._store, kit, progress)
+def _answer(held: Holdings, kit: StoredKit, reception: Heard, top: int, rate: float) -> Answer:
+    scheme, of_symbols = kit.recipe.scheme, isinstance(reception, NoisySymbols)
+    if not (symbols_of(scheme) if of_symbols else scheme.sizes):
+        sends = "bytes, and not symbols" if of_symbols else "channel symbols, and not bytes"
+        raise MessageError(f"the kit {kit.kit.id}, of {kit.recipe.name}, sends {sends}")
+    snapshot, judge = held.prepared(kit)
+    found = snapshot.find(reception.unscrambled(kit.kit.key), top)
+    if found is None:
+        return Answer(None, 0.0, (), kit.kit.id)
+    named, confidence = judge.verdict(found.ranking, found.vector, rate, of_symbols=of_symbols)
+    return Answer(found.matches[0].label if named else None, confidence, found.matches, kit.kit.id)
 
-    def _prepared(self, kit: StoredKit) -> tuple[Snapshot, Judge]:
-        if (state := self._store.state()) != self._ready_for:
-            self._ready, self._ready_for = {}, state
-        if kit.number not in self._ready:
-            saved = self._store.value("SELECT arrays FROM calibrations WHERE kit = ?", kit.number)
-            snapshot, calibrated = Snapshot(self._store, kit), Calibration.read(saved)
-            judge = Judge(calibrated, snapshot.crowding(calibrated.strangers))
-            self._ready[kit.number] = snapshot, judge
-        return self._ready[kit.number]
 
-    def _answer(self, kit: StoredKit, reception: Heard, top: int, rate: float) -> Answer:
-        scheme, of_symbols = kit.recipe.scheme, isinstance(reception, NoisySymbols)
-        if not (symbols_of(scheme) if of_symbols else scheme.sizes):
-            sends = "bytes, and not symbols" if of_symbols else "channel symbols, and not bytes"
-            raise MessageError(f"the kit {kit.kit.id}, of {kit.recipe.name}, sends {sends}")
-        snapshot, judge = self._prepared(kit)
-        ranking = snapshot.rank(reception.unscrambled(kit.kit.key), top)
-        if ranking is None:
-            return Answer(None, 0.0, (), kit.kit.id)
-        matches = snapshot.matches(ranking)
-        vector = snapshot.best_vector(ranking)
-        named, confidence = judge.verdict(ranking, vector, rate, of_symbols=of_symbols)
-        return Answer(matches[0].label if named else None, confidence, matches, kit.kit.id)
+def _photos(store: Store, label: str) -> dict[int, str]:
+    if not isinstance(label, str):
+        raise GalleryError(f"a label is text, not {type(label).__name__}")
+    text = sources.as_text(label)
+    rows = store.run("SELECT id, path FROM photos WHERE label = ?", text)
+    if not rows:
+        around = "SELECT DISTINCT label FROM photos WHERE label {} ? ORDER BY label {} LIMIT ?"
+        sides = (around.format(*side) for side in (("<", "DESC"), (">", "ASC")))
+        others = [x for side in sides for x in store.column(side, text, _LABELS_TO_SUGGEST_FROM)]
+        near = difflib.get_close_matches(label, others, 3)
+        hint = f"; did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise GalleryError(f"no label {label!r} in {store.path}{hint}")
+    return dict(rows)
+
+
+def _jpeg(store: Store, photo: int) -> bytes:
+    jpeg = store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)
+    if jpeg is None:
+        raise GalleryError(f"no photo with id {photo} in {store.path}")
+    return bytes(jpeg)

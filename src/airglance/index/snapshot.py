@@ -1,68 +1,73 @@
 """One kit's view of the gallery at one moment, ready to be searched."""
 
+import json
+from collections.abc import Iterable
 from itertools import groupby
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from airglance.core.files import Array, Arrays, unpack_small
 from airglance.core.messages import Reception
 from airglance.index.answers import Match
+from airglance.index.finder import Finder, vectors_of
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
 from airglance.index.strangers import Crowding, Strangers
-from airglance.schemes.contract import Gallery, Heard, Ranking, Searchers, is_empty
+from airglance.schemes.contract import Aimer, Gallery, Heard, Ranking, Searchers, is_empty
+
+_ROWS = "SELECT label, id, path, vector FROM photos CROSS JOIN records ON id = photo WHERE kit = ?"
+_LISTED = "IN (SELECT value FROM json_each(?))"
+# For each label that a searcher looks at: the photos that a finder suggests, and the labels kept.
+_SUGGESTED, _KEPT = 8, 1.5
+# A kept label stands by the photos that were suggested, and by this many of its first.
+_LABEL_PHOTOS = 16
+
+
+class Row(NamedTuple):
+    """An enrolled photo."""
+
+    label: str
+    photo: int
+    path: str
+    vector: bytes
+
+
+class Found(NamedTuple):
+    """A ranking, with its labels named."""
+
+    ranking: Ranking
+    matches: tuple[Match, ...]
+    vector: Array
+    """That of the first match."""
 
 
 class Snapshot:
-    """Make and use it within transactions that see the same state of the store."""
+    """Make and use it within transactions that see the same state of the store.
 
-    def __init__(self, store: Store, kit: StoredKit) -> None:
-        self._store = store
-        self._kit = kit
-        rows = store.run(
-            "SELECT id, label, path, vector FROM photos JOIN records ON id = photo WHERE kit = ? "
-            "ORDER BY label, id",
-            kit.number,
-        )
-        self._photos = [photo for photo, *_ in rows]
-        self._labels = [label for _, label, *_ in rows]
-        self._paths = [path for _, _, path, _ in rows]
-        counts = {label: len(list(group)) for label, group in groupby(self._labels)}
-        self.label_numbers = {label: number for number, label in enumerate(counts)}
-        self._searcher = None
-        self._vectors = np.zeros((0, 0), np.float32)
-        if rows:
-            joined = b"".join(vector for *_, vector in rows)
-            self._vectors = np.frombuffer(joined, "<f4").reshape(len(rows), -1)
-            gallery = Gallery(self._vectors, np.cumsum([0, *counts.values()]), self._detail)
-            self._searcher = Searchers(kit.matcher, gallery)
+    With a `finder`, each search reads the photos that it needs. Without, all are read at once.
+    """
 
-    def rank(self, heard: Heard, count: int, hidden: str | None = None) -> Ranking | None:
+    def __init__(self, store: Store, kit: StoredKit, finder: Finder | None) -> None:
+        self._store, self._kit, self._finder = store, kit, finder
+        self._labels = store.tally().labels
+        self._whole = None
+        if finder:
+            finder.catch_up()
+        else:
+            self._whole = _Table(store, kit, store.run(_ROWS, kit.number))
+
+    def find(self, heard: Heard, count: int, hidden: str | None = None) -> Found | None:
         """Rank an unscrambled reception; None if there is nothing to rank, or to rank by."""
         takes_none = isinstance(heard, Reception) and self._kit.recipe.scheme.progressive
         if is_empty(heard) and not takes_none:
             return None
-        if self._searcher is None or self.label_numbers.keys() == {hidden}:
-            return None
-        return self._searcher.rank(heard, count, self.label_numbers.get(hidden or ""))
+        return (self._whole or self._likeliest(heard, count, hidden)).find(heard, count, hidden)
 
     def pairs(self, reception: Reception, photo: int) -> list[Array]:
         """Pair an unscrambled reception's keypoints with those of the photo of this id."""
-        if self._searcher is None or photo not in self._photos:
-            return []
-        return self._searcher.pairs(reception, self._photos.index(photo))
-
-    def best_label(self, ranking: Ranking) -> str:
-        """Name the first of a ranking."""
-        return str(self._labels[ranking.rows[0]])
-
-    def best_photo(self, ranking: Ranking) -> int:
-        """Return the id of the first of a ranking."""
-        return int(self._photos[ranking.rows[0]])
-
-    def best_vector(self, ranking: Ranking) -> Array:
-        """Return the vector of the first of a ranking."""
-        return np.asarray(self._vectors[ranking.rows[0]])
+        table = self._whole or _Table(self._store, self._kit, self._rows([photo]))
+        return table.pairs(reception, photo)
 
     def crowding(self, strangers: Strangers) -> Crowding:
         """Place strangers in this gallery."""
@@ -70,21 +75,73 @@ class Snapshot:
 
     def vectors_and_labels(self, photos: Array) -> tuple[Array, Array]:
         """Look photos up by id. One that was removed is like nothing, and has a label to itself."""
-        vectors = np.zeros((len(photos), self._vectors.shape[1]), np.float32)
-        labels = -1 - np.arange(len(photos))
-        rows = {photo: row for row, photo in enumerate(self._photos)}
-        for place, photo in enumerate(photos.tolist()):
-            if (row := rows.get(photo)) is not None:
-                vectors[place] = self._vectors[row]
-                labels[place] = self.label_numbers[self._labels[row]]
-        return vectors, labels
+        rows = {row.photo: row for row in self._rows(photos.tolist())}
+        any_vector = "SELECT vector FROM records WHERE kit = ? LIMIT 1"
+        nothing = bytes(len(self._store.value(any_vector, self._kit.number) or b""))
+        found = [rows.get(photo) for photo in photos.tolist()]
+        numbers: dict[str | int, int] = {}
+        labels = [
+            numbers.setdefault(row.label if row else place, place)
+            for place, row in enumerate(found)
+        ]
+        vectors = vectors_of([nothing, *(row.vector if row else nothing for row in found)])
+        return vectors[1:], np.array(labels, int)
 
-    def matches(self, ranking: Ranking) -> tuple[Match, ...]:
-        """Name all of a ranking."""
-        return tuple(
+    def _rows(self, photos: list[int]) -> list[Row]:
+        rows = self._store.run(f"{_ROWS} AND id {_LISTED}", self._kit.number, json.dumps(photos))
+        return list(map(Row._make, rows))
+
+    def _likeliest(self, heard: Heard, count: int, hidden: str | None) -> "_Table":
+        """Score what the finder suggests in full, and gather the best labels' photos."""
+        assert self._finder
+        aims = cast(Aimer, self._kit.matcher).aims(heard)
+        wanted = max(count, *(aim.labels for aim in aims))
+        labels: set[str] = set()
+        chosen: list[Row] = []
+        for aim, photos in zip(aims, self._finder.suggest(aims, _SUGGESTED * wanted), strict=True):
+            if rows := [row for row in self._rows(photos) if row.label != hidden]:
+                order = np.argsort(-aim.scores(vectors_of([row.vector for row in rows])))
+                best = list(dict.fromkeys(rows[place].label for place in order.tolist()))
+                labels.update(best[: round(_KEPT * wanted)])
+                chosen += (row for row in rows if row.label in labels)
+        first = self._store.column(
+            "SELECT photos.id FROM json_each(?) JOIN photos ON photos.id IN "
+            "(SELECT id FROM photos WHERE label = value ORDER BY id LIMIT ?)",
+            *(json.dumps(list(labels)), _LABEL_PHOTOS),
+        )
+        chosen += self._rows(list(set(first) - {row.photo for row in chosen}))
+        once = {row.photo: row for row in chosen}.values()
+        return _Table(self._store, self._kit, once, self._labels)
+
+
+class _Table:
+    """Some photos in memory, which were picked from among so many labels."""
+
+    def __init__(self, store: Store, kit: StoredKit, rows: Iterable[Row], among: int = 0) -> None:
+        self._store, self._kit = store, kit
+        columns = list(zip(*sorted(rows), strict=True)) or [()] * 4
+        self._labels, self._photos, self._paths, blobs = columns
+        counts = {label: len(list(group)) for label, group in groupby(self._labels)}
+        self._numbers = {label: number for number, label in enumerate(counts)}
+        self._vectors = vectors_of(blobs)
+        starts = np.cumsum([0, *counts.values()])
+        gallery = Gallery(self._vectors, starts, self._detail, among=among)
+        self._searchers = Searchers(kit.matcher, gallery)
+
+    def find(self, heard: Heard, count: int, hidden: str | None) -> Found | None:
+        if len(self._numbers) <= (hidden in self._numbers):
+            return None
+        ranking = self._searchers.rank(heard, count, self._numbers.get(hidden or ""))
+        matches = tuple(
             Match(self._labels[row], self._paths[row], float(score), self._photos[row])
             for row, score in zip(ranking.rows, ranking.scores, strict=True)
         )
+        return Found(ranking, matches, self._vectors[ranking.rows[0]])
+
+    def pairs(self, reception: Reception, photo: int) -> list[Array]:
+        if photo not in self._photos:
+            return []
+        return self._searchers.pairs(reception, self._photos.index(photo))
 
     def _detail(self, row: int) -> Arrays:
         return unpack_small(

@@ -1,5 +1,6 @@
 """The messages that calibrate a kit: the gallery's own photos, and any queries the user gave."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from airglance.core import photos
 from airglance.core.errors import GalleryError
 from airglance.core.files import Array
 from airglance.core.work import Progress, counted, in_parallel
-from airglance.index import calibration
+from airglance.index import calibration, finder
 from airglance.index.kits import StoredKit
 from airglance.index.probes import Probe, columns
 from airglance.index.rehearsal import MOST_PROBES
@@ -36,8 +37,7 @@ def replace_queries(
         raise GalleryError(
             f"calibrating takes {FEWEST_QUERIES} to {MOST_QUERIES} photos, not {len(given)}"
         )
-    labels = set(store.column("SELECT DISTINCT label FROM photos"))
-    if unknown := sorted({source.label for source in known} - labels):
+    if unknown := sorted({s.label for s in known if not store.has_label(s.label)}):
         raise GalleryError(
             f"the gallery lacks {len(unknown)} of the queries' labels, such as {unknown[0]!r}: "
             "name each query's folder after its label, or give it as a stranger"
@@ -49,8 +49,12 @@ def replace_queries(
     reading = in_parallel(read, (source for source, _ in given))
     jpegs = list(counted(reading, "Reading", len(given), progress))
     items = set(jpegs[: len(known)])
+    enrolled = store.column(
+        "SELECT path FROM photos WHERE path IN (SELECT value FROM json_each(?))",
+        json.dumps([source.path for source in strangers]),
+    )
     for source, jpeg in zip(strangers, jpegs[len(known) :], strict=True):
-        if jpeg in items or store.value("SELECT 1 FROM photos WHERE path = ?", source.path):
+        if jpeg in items or source.path in enrolled:
             raise GalleryError(f"{source.path} is given as a stranger, but is of a gallery item")
     with store.transaction():
         store.run("DELETE FROM trials")
@@ -69,12 +73,13 @@ def calibrate_if_stale(store: Store, kit: StoredKit, progress: Progress) -> None
     for then, last in store.run(
         "SELECT photos, last_photo FROM calibrations WHERE kit = ?", kit.number
     ):
-        [(kept, now)] = store.run("SELECT total(id <= ?), count(*) FROM photos", last)
-        if (then - kept) + (now - kept) <= _DRIFT * then and then >= 0:
+        came = store.value("SELECT count(*) FROM photos WHERE id > ?", last)
+        went = then - (store.tally().photos - came)
+        if came + went <= _DRIFT * then and then >= 0:
             return
     _encode_queries(store, kit, progress)
     with store.transaction(writes=False):
-        [(photo_count, last)] = store.run("SELECT count(*), ifnull(max(id), 0) FROM photos")
+        photo_count, last = store.tally().photos, store.value("SELECT max(id) FROM photos") or 0
         fitted = _calibrate(store, kit, progress)
     store.run(
         "REPLACE INTO calibrations VALUES (?, ?, ?, ?)",
@@ -103,25 +108,29 @@ class _Trial(NamedTuple):
 
 
 def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.Calibration:
-    snapshot, sizes = Snapshot(store, kit), columns(kit.recipe.scheme)
+    snapshot = Snapshot(store, kit, finder.Finder(store, kit) if finder.suits(store, kit) else None)
+    sizes, labels = columns(kit.recipe.scheme), store.tally().labels
     queries = store.run(
         "SELECT label, message, (SELECT min(id) FROM photos WHERE label = trials.label) "
         "FROM trials JOIN trial_messages ON id = trial WHERE kit = ?",
         kit.number,
     )
     probes = store.run(
-        "SELECT label, probe, id FROM photos JOIN records ON id = photo WHERE kit = ? "
+        "SELECT label, probe, id FROM photos CROSS JOIN records ON id = photo WHERE kit = ? "
         "AND probe NOT NULL ORDER BY picture_sha256 LIMIT ?",
         *(kit.number, MOST_PROBES),
     )
-    photo_counts = dict(store.run("SELECT label, count(*) FROM photos GROUP BY label"))
+    photo_counts = {
+        label: store.value("SELECT count(*) FROM photos WHERE label = ?", label)
+        for label, *_ in probes + queries
+    }
 
     def outcome(trial: _Trial, heard: Heard, *, hide: bool) -> tuple[float, bool, int]:
-        best = snapshot.rank(heard, 1, trial.label if hide else None)
-        if best is None:
+        found = snapshot.find(heard, 1, trial.label if hide else None)
+        if found is None:
             return NO_EVIDENCE, False, trial.photo or 0
-        like = trial.photo or snapshot.best_photo(best)
-        return best.evidence, snapshot.best_label(best) == trial.label, like
+        [best] = found.matches
+        return found.ranking.evidence, best.label == trial.label, trial.photo or best.photo
 
     def ask(task: str, trials: list[_Trial], *, hide: bool) -> Array:
         """Return trials x sizes x (evidence, whether the answer was right, a photo it is like)."""
@@ -134,7 +143,7 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
 
     def as_strangers(task: str, trials: list[_Trial], *, alike: bool) -> Strangers:
         # Hiding its label must leave another to be mistaken for.
-        trials = [t for t in trials if len(photo_counts) > (t.label in photo_counts)]
+        trials = [t for t in trials if labels > bool(photo_counts[t.label])]
         outcomes = ask(task, trials, hide=True)
         counts = np.array([photo_counts[t.label] if alike else 1 for t in trials])
         return Strangers.of(outcomes[..., 0], counts, outcomes[:, -1, 2].astype(int))
@@ -145,7 +154,7 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
         as_strangers("Trying strangers", given, alike=False),
     )
     crowding = snapshot.crowding(strangers)
-    known = ask("Trying queries", [t for t in given if t.label in photo_counts], hide=False)
+    known = ask("Trying queries", [t for t in given if photo_counts[t.label]], hide=False)
     vectors, _ = snapshot.vectors_and_labels(known[:, -1, 2].astype(int))
     for row, vector in zip(known, vectors, strict=True):
         row[:, 2] = crowding.near(vector)

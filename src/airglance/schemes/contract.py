@@ -40,6 +40,8 @@ class Gallery:
     detail: Callable[[int], Arrays]
     labelled: bool = True
     """False where the labels are kept from the scheme, so that each photo stands as its own."""
+    among: int = 0
+    """If these are only the likeliest labels of a larger gallery, how many labels that has."""
 
     @classmethod
     def of(cls, records: Sequence[Record], labels: Array) -> Self:
@@ -121,6 +123,30 @@ class Matcher(Protocol):
 
     def searcher(self, gallery: Gallery) -> Searcher:
         """Prepare to search `gallery`."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a search looks for in the records' vectors."""
+
+    directions: Array
+    """One a row."""
+    weights: Array
+    labels: int
+    """How many of the best labels the searcher needs."""
+
+    def scores(self, vectors: Array) -> Array:
+        """Return each one's product with its best direction, over its length under the weights."""
+        lengths = np.sqrt(vectors**2 @ self.weights + 1e-9)
+        return np.asarray((vectors @ self.directions.T).max(axis=1) / lengths)
+
+
+@runtime_checkable
+class Aimer(Protocol):
+    """A `Matcher` whose searcher, in a large gallery, is given only the likeliest labels."""
+
+    def aims(self, heard: Heard) -> list[Aim]:
+        """Say what is looked for: one aim for each thing that the message may be of."""
 
 
 @runtime_checkable

@@ -8,13 +8,32 @@ import numpy as np
 from airglance.core.files import Array
 from airglance.core.symbols import DEFAULT_SYMBOLS, NoisySymbols
 from airglance.features.pooling import unit
-from airglance.schemes.contract import Gallery, Ranking
+from airglance.schemes.contract import Aim, Gallery, Ranking
 from airglance.schemes.glance.evidence import symbol_evidence
 from airglance.schemes.glance.items import RIVALS, Items
 
 # A true match's cosine strays by this much with no noise. Its log-likelihood goes as the cosine
 # over the whole variance.
 _STRAYING, _SHARPNESS = 0.15, 1.1
+# Where the gain's phase is unknown, a large gallery is sifted at this many.
+_PHASES = 6
+
+
+def aim(reception: NoisySymbols, amplitudes: Array) -> Aim:
+    """Return the correlation that `AnalogSearcher` takes, for directions sent at `amplitudes`."""
+    turns = np.arange(_PHASES if reception.gain is None else 1) / _PHASES
+    heard = np.outer(np.exp(2j * np.pi * turns), _matched(reception)).view(np.float64)
+    sent = np.arange(heard.shape[1]) % len(amplitudes)
+    directions = np.stack([np.bincount(sent, row, len(amplitudes)) for row in heard]) * amplitudes
+    weights = np.bincount(sent, minlength=len(amplitudes)) * amplitudes**2
+    return Aim(unit(directions).astype(np.float32), weights.astype(np.float32), RIVALS)
+
+
+def _matched(reception: NoisySymbols) -> Array:
+    """So scaled, a correlation estimates the cosine of the sent symbols."""
+    weights = 1 / reception.variances
+    heard = reception.symbols * weights * np.exp(-1j * np.angle(reception.gain or 1))
+    return np.asarray(heard / np.sqrt(max(reception.energy, 1e-6) * weights.mean()), np.complex64)
 
 
 class AnalogSearcher:
@@ -28,17 +47,14 @@ class AnalogSearcher:
         self, gallery: Gallery, photos_each: float, modulate: Callable[[Array, int], Array]
     ) -> None:
         self._items, self._modulate = Items(gallery, photos_each), modulate
+        self._labels = gallery.among or len(gallery.starts) - 1
         self._expected = lru_cache(4)(self._find_expected)
 
     def rank(self, reception: NoisySymbols, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
         items, energy, length = self._items, reception.energy, len(reception.symbols)
         photos, means = self._expected(length)
-        weights = 1 / reception.variances
-        heard = reception.symbols * weights * np.exp(-1j * np.angle(reception.gain or 1))
-        # So scaled, a correlation estimates the cosine of the sent symbols, give or take `error`.
-        heard = (heard / np.sqrt(max(energy, 1e-6) * weights.mean())).astype(np.complex64)
-        error = (2 * max(energy, 1e-6)) ** -0.5
+        heard, error = _matched(reception), (2 * max(energy, 1e-6)) ** -0.5
 
         def cosines(expected: Array) -> Array:
             if reception.gain is None:
@@ -54,7 +70,7 @@ class AnalogSearcher:
         whole, blind = items.photos.shape[1] / 2, reception.gain is None
         share = min(length / whole, 1)
         sureness = symbol_evidence(
-            by_label[labels[:RIVALS]], likeness, error, share, len(means), blind
+            by_label[labels[:RIVALS]], likeness, error, share, self._labels, blind
         )
         # Strangers score in a short message as in a usual one at the same SNR.
         labels, size = (

@@ -36,7 +36,7 @@ class Codec:
             raise FormatError(f"glance version {model['version']} needs a newer Airglance")
         self._mean = model["mean"]
         self._projection = model["projection"]
-        self._amplitudes = model["errors"][0] ** _EVENING
+        self.amplitudes = model["errors"][0] ** _EVENING
         self.quantiser = Quantiser(model)
         self.vocabulary = keypoints.Vocabulary(model["vocabulary"])
 
@@ -47,8 +47,8 @@ class Codec:
 
     def symbols(self, vectors: Array, count: int) -> Array:
         """Pair the directions, most telling first, into `count` symbols. Then they come again."""
-        order = np.arange(2 * count) % len(self._amplitudes)
-        return at_unit_power(vectors[..., order] * self._amplitudes[order])
+        order = np.arange(2 * count) % len(self.amplitudes)
+        return at_unit_power(vectors[..., order] * self.amplitudes[order])
 
     def as_item(self, description: Arrays) -> Array:
         """Return a gallery photo's vector: the mean of its looks and views."""

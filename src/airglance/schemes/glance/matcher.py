@@ -10,11 +10,11 @@ import numpy as np
 from airglance.core.files import Array, Arrays
 from airglance.core.messages import Reception
 from airglance.features import geometry
-from airglance.schemes.contract import Gallery, Ranking, Record
-from airglance.schemes.glance import encoder, wire
-from airglance.schemes.glance.analog import AnalogSearcher
+from airglance.schemes.contract import Aim, Gallery, Heard, Ranking, Record
+from airglance.schemes.glance import analog, encoder, wire
 from airglance.schemes.glance.evidence import evidence
 from airglance.schemes.glance.items import RIVALS, Items
+from airglance.schemes.glance.quantiser import Quantiser
 from airglance.schemes.glance.scan import Scan
 
 # A gallery keypoint stands for its nearest words, the softer the nearer they are to each other.
@@ -71,16 +71,36 @@ class GlanceMatcher:
         """Send the photo as a camera would."""
         return self._codec.symbols(self._codec.as_query(description), count)
 
-    def symbol_searcher(self, gallery: Gallery) -> AnalogSearcher:
+    def symbol_searcher(self, gallery: Gallery) -> analog.AnalogSearcher:
         """Prepare to search `gallery`."""
-        return AnalogSearcher(gallery, self._photos_each, self._codec.symbols)
+        return analog.AnalogSearcher(gallery, self._photos_each, self._codec.symbols)
+
+    def aims(self, heard: Heard) -> list[Aim]:
+        """Say what the searchers look for."""
+        if not isinstance(heard, Reception):
+            return [analog.aim(heard, self._codec.amplitudes)]
+        first, second = _read(heard)
+        return [_aim(self._codec.quantiser, s) for s in (first, second)[: 1 + bool(second.size)]]
+
+
+# A large gallery's search reads a message twice.
+@lru_cache(4)
+def _read(reception: Reception) -> tuple[wire.Symbols, wire.Symbols]:
+    return wire.read(reception.by_offset())
+
+
+def _aim(quantiser: Quantiser, symbols: wire.Symbols) -> Aim:
+    """Compare in the directions that arrived, each weighted by how well it arrived."""
+    carried, trust = quantiser.metric(tuple(symbols.stages))
+    arrived = quantiser.decode(symbols.stages).astype(np.float32)
+    query = trust * arrived / np.sqrt(trust / np.maximum(carried, 1e-6) @ arrived**2 + 1e-9)
+    blind = symbols.keypoints and len(symbols.stages) < _BLIND_UNDER_STAGES
+    return Aim(query[None], trust * carried, _BLIND_LABELS if blind else RIVALS)
 
 
 class _Metric(NamedTuple):
     """The inner product that suits one set of stages, and the gallery's inverse lengths in it."""
 
-    trust: Array
-    query_weights: Array
     gallery_weights: Array
     photo_scales: Array
     mean_scales: Array
@@ -102,7 +122,7 @@ class GlanceSearcher:
 
     def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
-        first, second = wire.read(reception.by_offset())
+        first, second = _read(reception)
         ranking = self._rank(first, count, hidden)
         if second.size:
             other = self._rank(second, count, hidden)
@@ -118,12 +138,13 @@ class GlanceSearcher:
             )
             if subject.keypoints
             else np.zeros((0, 2, 2))
-            for subject in wire.read(reception.by_offset())
+            for subject in _read(reception)
         ]
 
     def _rank(self, symbols: wire.Symbols, count: int, hidden: int | None) -> Ranking:
-        wanted = _BLIND_LABELS if len(symbols.stages) < _BLIND_UNDER_STAGES else RIVALS
-        by_photo, by_label = self._cosines(symbols.stages, max(count, wanted))
+        aim = _aim(self._quantiser, symbols)
+        wanted = aim.labels
+        by_photo, by_label = self._cosines(aim.directions[0], symbols.stages, max(count, wanted))
         labels = self._items.best(by_label, max(count, wanted), hidden)
         cosines, nats = by_label[labels], np.zeros(len(labels))
         proven: dict[int, int] = {}
@@ -147,11 +168,8 @@ class GlanceSearcher:
         )
         return Ranking(best, scores[order[:count]], sureness, symbols.size)
 
-    def _cosines(self, stages: dict[int, int], wanted: int) -> tuple[Array, Array]:
-        """Compare in the directions that arrived, each weighted by how well it arrived."""
+    def _cosines(self, query: Array, stages: dict[int, int], wanted: int) -> tuple[Array, Array]:
         metric = self._metric(tuple(stages))
-        arrived = self._quantiser.decode(stages).astype(np.float32)
-        query = metric.trust * arrived / np.sqrt(metric.query_weights @ arrived**2 + 1e-9)
         by_photo = self._photos.scores(query, metric.photo_scales, wanted)
 
         def by_mean() -> Array:
@@ -174,7 +192,7 @@ class GlanceSearcher:
             1 / np.sqrt(np.einsum("nd,nd,d->n", vectors, vectors, carried * trust) + 1e-9)
             for vectors in (self._items.photos, self._items.means)
         )
-        return _Metric(trust, trust / np.maximum(carried, 1e-6), trust * carried, *scales)
+        return _Metric(trust * carried, *scales)
 
     def _read_keypoints(self, row: int) -> tuple[Array, Array, Array]:
         kept = self._gallery.detail(row)

@@ -6,6 +6,7 @@ the gallery into the kit.
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
@@ -51,6 +52,8 @@ class Quantiser:
     def __init__(self, model: Arrays) -> None:
         self._codebooks = model["codebooks"]
         self._errors = model["errors"]
+        self.metric = lru_cache(256)(self._metric)
+        """Return how much of each direction some stages carry, and how much to trust it."""
 
     def encode(self, vector: Array) -> bytes:
         """Return a byte for every stage."""
@@ -74,8 +77,7 @@ class Quantiser:
         total: Array = (1 - 2 * negative) @ self._codebooks[list(stages), word]
         return total
 
-    def metric(self, stages: tuple[int, ...]) -> tuple[Array, Array]:
-        """Return how much of each direction these stages carry, and how much to trust it."""
+    def _metric(self, stages: tuple[int, ...]) -> tuple[Array, Array]:
         variances = self._errors[0]
         removed = (self._errors[:-1] - self._errors[1:])[list(stages)].sum(axis=0)
         carried = removed / variances

@@ -28,7 +28,7 @@ class Searchers:
     @asynccontextmanager
     async def running(self, app: object) -> AsyncIterator[None]:
         """Keep the processes for as long as the block lasts, if the gallery is worth them."""
-        large = sum(self._live.index.labels().values()) >= LARGE_PHOTOS and cores() > 1
+        large = self._live.index.info().photos >= LARGE_PHOTOS and cores() > 1
         command = sys.executable, "-P", "-m", searcher.__name__, self._live.path
         async with asyncio.TaskGroup() as readers:
             for _ in range(min(cores(), _MOST_PROCESSES) * large):
