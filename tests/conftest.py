@@ -3,17 +3,49 @@ from contextlib import ExitStack
 
 import pytest
 from field import Receiver, Site
+from filelock import FileLock
 from support import TINY, posters
 
 from airglance import Camera, Index
 
+# Workers take whole files in this order, so the longest go first and none is left for the end. The
+# first two compile different Numba kernels, which the other worker then finds on the disk.
+LONGEST = (
+    "schemes/test_every_scheme.py",
+    "cli/test_offload.py",
+    "manual/test_examples.py",
+    "schemes/test_glance.py",
+    "study/test_compare.py",
+    "index/test_interruptions.py",
+    "training/",
+    "schemes/test_analog.py",
+    "cli/",
+    "index/",
+    "camera/",
+    "server/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        return [*(item.nodeid.startswith(f"tests/{start}") for start in LONGEST), True].index(True)
+
+    items.sort(key=place)
+
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
-    """An index file of twelve posters, on the tiny backbone. Their folder is gone."""
-    folder = tmp_path_factory.mktemp("built")
-    Index.build(posters(folder / "photos", range(12)), folder / "site.index", **TINY).close()
-    shutil.rmtree(folder / "photos")
+def built(tmp_path_factory, worker_id):
+    """An index file of twelve posters, on the tiny backbone. Their folder is gone.
+
+    One worker builds it for all.
+    """
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "built"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "site.index").exists():
+            photos = posters(folder / "photos", range(12))
+            Index.build(photos, folder / "site.index", **TINY).close()
+            shutil.rmtree(photos)
     return folder / "site.index"
 
 
