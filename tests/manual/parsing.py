@@ -11,6 +11,7 @@ import sys
 import tomllib
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -222,8 +223,11 @@ def check_span(text):
     elif not _FILE.search(name) and re.match(
         r"(airglance|core|features|links|offload|schemes|study|training)\.\w", text
     ):
+        name = name.removeprefix("airglance.")
         with allowing_for_extras():
-            pkgutil.resolve_name(f"airglance.{name.removeprefix('airglance.')}")
+            if name.startswith("training"):
+                import_module("airglance.training")  # resolve_name would hide a missing extra.
+            pkgutil.resolve_name(f"airglance.{name}")
     elif re.fullmatch(r"(src|tests|examples|docs|benchmarks)/[\w./-]+", text):
         assert (ROOT / text).exists(), f"there is no {text}"
     elif re.fullmatch(r"[a-z][\w-]*(:\w+=\S+)?", text) and (options := takers_of(name)):
