@@ -17,7 +17,7 @@ from airglance.camera import sender as sending
 from airglance.camera.allowance import Allowance
 from airglance.camera.scene import STAYS_S
 from airglance.camera.sources import filmed, shot_of, watched
-from airglance.core.errors import NetworkError, SettingsError
+from airglance.core.errors import BusyError, NetworkError, SettingsError
 from airglance.links.exchange import Reply, Slice, Verb
 from airglance.links.radios.lora import Lora
 
@@ -170,6 +170,20 @@ def test_the_daily_budget_and_the_duty_cycle_hold_through_restarts(camera, tmp_p
 def test_bad_settings_are_refused(camera, tmp_path, settings, cause):
     with pytest.raises(SettingsError, match=cause):
         Sender(camera, **{"to": print, "outbox": tmp_path / "o"} | settings)
+
+
+def test_a_full_outbox_refuses_a_photo_and_only_the_last_sent_are_kept(
+    camera, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("airglance.camera.outbox.MOST_WAITING", 3)
+    monkeypatch.setattr("airglance.camera.outbox.KEPT", 2)
+    with Sender(camera, lambda frame: None, tmp_path / "o", listen=False) as sender:
+        for number in range(3):
+            sender.queue(view(number))
+        with pytest.raises(BusyError, match="holds 3 unsent"):
+            sender.queue(view(3))
+        assert len(list(sender.flush())) == 3
+        assert sender._outbox.column("SELECT id FROM queries ORDER BY id") == [2, 3]
 
 
 def test_two_senders_cannot_share_an_outbox(camera, tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from airglance.core.errors import SettingsError
+from airglance.links.duty import DAY_S, held_s
 
-DAY_S = 86_400
 # A header takes up to eight, but only in the first and last packets of a query that has waited.
 _FEWEST_BYTES = 9
 
@@ -73,7 +73,7 @@ class Allowance:
         if not spent:
             return 0.0
         at, last_s = spent[0]
-        earliest = at + max(last_s / self.duty_cycle, last_s + self.pause_s)
+        earliest = at + held_s(last_s, self.duty_cycle, self.pause_s)
         total_s = self.airtime_s(size)
         for count, (at, airtime_s) in enumerate(spent, 2):
             total_s += airtime_s

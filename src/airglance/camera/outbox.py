@@ -3,9 +3,9 @@
 import secrets
 from dataclasses import dataclass
 
-from airglance.camera.allowance import DAY_S
 from airglance.core.database import Database
 from airglance.core.errors import BusyError
+from airglance.links.duty import DAY_S
 from airglance.links.exchange import NUMBERS
 
 MOST_WAITING = 10_000
