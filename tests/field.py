@@ -79,7 +79,7 @@ class Receiver(HTTPServer):
 class Mosquitto:
     """A real broker, which keeps its sessions through a restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, rules="allow_anonymous true"):
         if not (
             program := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
         ):
@@ -87,7 +87,7 @@ class Mosquitto:
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         (folder / "broker.conf").write_text(
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\nuser root\n"
+            f"listener {self.port} 127.0.0.1\n{rules}\nuser root\n"
             f"set_tcp_nodelay true\npersistence true\npersistence_location {folder}/\n"
         )
         self._command = [program, "-c", folder / "broker.conf"]

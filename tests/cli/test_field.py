@@ -1,3 +1,4 @@
+import io
 import json
 
 from field import free_port, view
@@ -26,3 +27,21 @@ def test_send_token_and_backup(run, serve, path, tmp_path):
     ]
     status, _, [error] = run("serve", "copy.index", "--port", site.port)
     assert status == 1 and "in use" in error
+
+
+def test_a_replica_and_the_tokens_reach_another_server(run, path, monkeypatch):
+    def imported(text, *options):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        status, _, errors = run("token", "b.index", "--import", *options)
+        return errors[0] if status else run("token", "b.index")[1]
+
+    tokens = dict(line.split()[::-1] for line in run("token", path, "barn", "gate")[1])
+    assert run("token", path, "new", "gate")[0] == 1
+    assert run("backup", path, "-o", "b.index", "--replica")[1] == ["Wrote b.index"]
+    [exported] = run("token", path, "--export")[1]
+    assert tokens["gate"] not in exported and "not all" in imported(exported[:-1], "--overwrite")
+    assert imported(exported) == ["camera   barn", "camera   gate"]
+    run("token", path, "barn", "--revoke")
+    [exported] = run("token", path, "--export")[1]
+    assert "would end 'barn'" in imported(exported)
+    assert imported(exported, "--overwrite") == ["camera   gate"]

@@ -8,12 +8,13 @@ from itertools import count
 import httpx
 import pytest
 from field import Site, served, until, view
-from support import posters
+from support import poster, posters
 
 from airglance import Index
-from airglance.core.errors import ExistsError, SettingsError
+from airglance.core.errors import ExistsError, MessageError, SettingsError
 from airglance.links.exchange import Reply, Slice
 from airglance.server.backup import backup
+from airglance.server.networks.contract import Uplink
 
 CHANGER = """
 import sys
@@ -95,3 +96,40 @@ def test_a_backup_replaces_nothing_unasked(site, path, tmp_path):
         backup(path, tmp_path, overwrite=True)
     assert (tmp_path / "copy.sightings").read_text() == "mine"
     assert not (tmp_path / "copy").exists()
+
+
+def test_packets_that_share_a_write_fail_alone_unless_the_write_fails(site, monkeypatch):
+    station, journal = site.parts.station, site.parts.journal
+
+    def stored(*devices):
+        batch = [station.admit(site.parts.networks["http"], Uplink(x, b"\0abc")) for x in devices]
+        station.store(batch)
+        return [type(one.reply.exception()).__name__ for one in batch]
+
+    def save(table, record, save=journal.save):
+        save(table, record)
+        if table == "devices" and record.name == "bad":
+            raise MessageError("after all its rows were written")
+        if table == "devices" and record.name == "large":
+            journal.run("INSERT INTO pictures VALUES (0, zeroblob(1000000))")
+
+    monkeypatch.setattr(journal, "save", save)
+    assert stored("a", "bad", "b") == ["NoneType", "MessageError", "NoneType"]
+    journal.run("PRAGMA max_page_count = 100")  # The disk is nearly full.
+    assert stored("c", "large", "d") == ["StorageError"] * 3
+    assert stored("e") == ["NoneType"]
+    assert [one["device"] for one in site.get("sightings")] == ["e", "b", "a"]
+
+
+def test_an_answer_found_ahead_is_not_kept_if_the_gallery_grew_meanwhile(
+    site, index, camera, monkeypatch
+):
+    search = site.parts.live.search
+
+    def then_add(*given, **options):
+        answer = search(*given, **options)
+        index.add(poster(40), "late")
+        return answer
+
+    monkeypatch.setattr(site.parts.live, "search", then_add)
+    assert site.frame(b"\0" + camera.encode(view(40), 240)).label == "late"

@@ -1,6 +1,8 @@
 import base64
 import json
 import queue
+import shutil
+import subprocess
 import time
 from contextlib import closing
 
@@ -82,3 +84,41 @@ def test_nothing_is_lost_when_the_broker_or_the_server_restarts(broker, serve, c
             notice = json.loads(notices.get(timeout=60)[1])
             seen[notice["label"]] = notice["device"]
     assert seen == dict.fromkeys(("p1", "p2", "p3"), "a/+#")
+
+
+def test_a_broker_with_tls_and_logins(serve, camera, tmp_path, monkeypatch, caplog, request):
+    pem, users = tmp_path / "broker.pem", tmp_path / "users"
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=broker -keyout - -out - -addext"
+    pem.write_bytes(subprocess.check_output([*make.split(), "subjectAltName=IP:127.0.0.1"]))
+    users.write_text("server:p&w\ngate:token\n")
+    if not shutil.which("mosquitto_passwd"):
+        pytest.skip("needs mosquitto_passwd on the PATH")
+    subprocess.run(["mosquitto_passwd", "-U", users], check=True)
+    broker = Mosquitto(tmp_path, f"certfile {pem}\nkeyfile {pem}\npassword_file {users}")
+    request.addfinalizer(broker.stop)
+    url = f"mqtts://127.0.0.1:{broker.port}"
+
+    def refusal(password):
+        with closing(Broker(url, ("gate", password))) as client:
+            until(lambda: "trying again" in caplog.text)
+            caplog.clear()
+            with pytest.raises(NetworkError) as raised:
+                client.publish("a", b"", wait_s=0)
+        return str(raised.value)
+
+    assert "cannot be reached" in refusal("token")  # Nobody vouches for its certificate.
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    assert "refuses the connection: Not authorized" in refusal("guess")
+    (tmp_path / "password").write_text("p&w\n")
+    spec = f"mqtt:broker={url},username=server,password=@{tmp_path}/password"
+    site, heard = serve(networks=[spec], notify=[spec]), queue.Queue()
+    with (
+        closing(
+            Broker(url, ("gate", "token"), topic="+/sightings", heard=lambda *m: not heard.put(m))
+        ) as client,
+        Sender(camera, url.replace("//", "//gate@"), tmp_path / "o", token="token", wait_s=30) as s,
+    ):
+        assert client.ready.wait(30)
+        client.publish("airglance/large/up", bytes(1 + (1 << 18)))
+        assert s.send(view(1)).label == json.loads(heard.get(timeout=30)[1])["label"] == "p1"
+    assert site.labels() == ["p1"] and "an event is 262144 bytes at most" in caplog.text

@@ -5,6 +5,7 @@ import queue
 import socket
 import struct
 import threading
+import time
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
@@ -15,7 +16,7 @@ from airglance import Index, Sender
 from airglance.core.errors import NetworkError, SettingsError
 from airglance.links import datagrams
 from airglance.links.datagrams import Datagram
-from airglance.links.exchange import Reply, Slice, port_of
+from airglance.links.exchange import Reply, Slice, Verb, port_of
 from airglance.links.frames import Splitter
 from airglance.server.networks.registry import open_networks
 
@@ -229,6 +230,54 @@ def test_udp_needs_a_seal_where_tokens_are_needed_and_never_says_more_than_it_he
             reply = line.recv(2000)
             assert len(reply) <= len(packet)
             assert Reply.read(datagrams.opened(reply, key, packet)).number == size
+
+
+def test_a_replayed_datagram_makes_no_second_sighting(serve, camera):
+    port = free_port(socket.SOCK_DGRAM)
+    site = serve(networks=[f"udp:port={port}"], require_token=True)
+    key = datagrams.key_of(site.parts.tokens.issue("c", "camera"))
+    journal, message = site.parts.journal, camera.encode(view(3), 50)
+
+    def query(number):
+        return Slice(number, 0, message, ends=True).packed()
+
+    with socket.socket(type=socket.SOCK_DGRAM) as line:
+        line.connect(("127.0.0.1", port))
+        line.settimeout(30)
+
+        def answered(*frames):
+            """Return the numbers that get a reply. A poll, which always gets one, marks the end."""
+            for frame in (*frames, b""):
+                line.send(Datagram("c", None, frame).packed(key))
+            replies = iter(lambda: Reply.read(line.recv(99)[:-8]), Reply(Verb.NOTHING, 0))
+            return [reply.number for reply in replies]
+
+        assert answered(query(1), query(1), b"\5" + message, b"\6ab") == [1, 1, 5, 6]
+        assert answered(*map(query, range(20, 37))) == list(range(20, 37))
+        journal.forget_old(time.time() + 1e9)
+        assert answered(query(1), b"\5" + message, query(20)) == []
+        assert len(journal.sightings()) == 20
+        # Two bytes may be a new photo's, and so may any once the camera's count has come round.
+        assert answered(b"\6ab", query(511), query(1)) == [6, 511, 1]
+        assert len(journal.sightings()) == 23
+
+
+@pytest.mark.parametrize("network", LORAWAN)
+def test_a_message_with_no_frame_around_it_is_answered_as_what_it_is(site, index, camera, network):
+    up, count, _, _, other, _ = LORAWAN[network]
+    messages = [camera.encode(view(number), 120) for number in (*range(12), 0, 40)]
+    assert {message[0] >> 6 for message in messages} == {0, 1, 2, 3}  # As frames of every kind.
+    for number, message in enumerate(messages):
+        hook(site, network, up(message, **{count: number}))
+        hook(site, network, up(bytes([number]) + message, other, **{count: number}))
+    for device in site.get("devices"):
+        sightings = site.get("sightings", device=device["name"])[::-1]
+        assert [one["message"] for one in sightings] == [message.hex() for message in messages]
+        assert [one["label"] for one in sightings] == [index.search(m).label for m in messages]
+    # The camera is mended.
+    for number, frame in enumerate(Splitter(51).split(messages[7]), 100):
+        hook(site, network, up(frame, **{count: number}))
+    assert site.get("sightings")[0]["message"] == messages[7].hex()
 
 
 def test_a_meshtastic_node_is_heard_and_answered_through_its_makers_package(serve, frame):

@@ -48,6 +48,7 @@ def test_the_whole_page_works_on_a_phone(browser, serve, camera, tmp_path):
     expect(page.locator("#drop")).to_be_visible()
     page.evaluate(DROP, base64.b64encode(file_of(view(3))).decode())
     expect(page.locator("#cost")).to_contain_text("2.79 s")
+    expect(page.locator("#proof")).to_contain_text("No keypoints in 50 bytes: it takes 52")
     page.select_option("#link", "lorawan:region=eu868,dr=5")
     expect(page.locator("#cost")).to_contain_text("242 B")
     expect(page.locator("#verdict")).to_have_text("p3")

@@ -2,10 +2,13 @@
 
 import hmac
 import ipaddress
+import json
 import secrets
 import socket
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from airglance.core.errors import ExistsError, FormatError, MissingError, NetworkError
 from airglance.core.files import PathLike, written_whole
@@ -17,6 +20,8 @@ from airglance.server.journal import Journal
 Role: TypeAlias = Literal["owner", "camera", "network"]
 
 _TOKEN_BYTES, _SHORTEST_TOKEN = 24, 16
+_Key = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_ROWS = TypeAdapter(list[tuple[str, Literal["camera", "network"], _Key]])
 
 
 class Caller(NamedTuple):
@@ -68,6 +73,30 @@ class Tokens:
     def holders(self) -> list[Caller]:
         """List who has one."""
         return [Caller(*row) for row in self._journal.run("SELECT role, name FROM tokens")]
+
+    def exported(self) -> str:
+        """Return every token's hash, as JSON for another server. It can seal datagrams."""
+        rows = self._journal.run("SELECT name, role, lower(hex(key)) FROM tokens ORDER BY name")
+        return json.dumps(rows)
+
+    def take_over(self, exported: bytes, *, overwrite: bool) -> int:
+        """Have just the tokens that another server `exported`, at once. Return how many."""
+        try:
+            rows = {
+                (check_name(n), r, bytes.fromhex(k)) for n, r, k in _ROWS.validate_json(exported)
+            }
+        except ValidationError:
+            raise FormatError("this is not all of what `airglance token --export` prints") from None
+        with self._journal.transaction():
+            own = set(self._journal.run("SELECT name, role, key FROM tokens"))
+            if own - rows and not overwrite:
+                name = min(own - rows)[0]
+                raise ExistsError(f"this would end {name!r}'s token: to allow it, give --overwrite")
+            for name, *_ in own - rows:
+                self.revoke(name)
+            for row in sorted(rows - own):
+                self._journal.run("INSERT INTO tokens VALUES (?, ?, ?)", *row)
+        return len(rows)
 
     def holder(self, token: str) -> Caller | None:
         """Say whose a token is."""

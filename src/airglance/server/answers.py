@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from airglance.core.errors import AirglanceError, PhotoError
 from airglance.core.photos import is_jpeg
 from airglance.index.answers import Answer, Match
+from airglance.links.duty import DAY_S
 from airglance.schemes.glance.wire import LONGEST_BYTES
 from airglance.server import stopping
-from airglance.server.journal import DAY_S, Journal
+from airglance.server.journal import Journal
 from airglance.server.live import LiveIndex
 from airglance.server.metrics import Metrics
 from airglance.server.outlets import Outlet
@@ -25,6 +27,14 @@ _NOTICE_LASTS_S = 7 * DAY_S
 _BATCH = 20
 
 
+class Ahead(NamedTuple):
+    """The answer to a whole message, found before its frame's turn came."""
+
+    answer: Answer
+    kit: str | None
+    newest_photo: int
+
+
 class Answers:
     """Its `refine`, `read_picture` and `save` run within the caller's transaction."""
 
@@ -38,16 +48,29 @@ class Answers:
     ) -> None:
         self._live, self._journal, self._post = live, journal, post
         self._outlets, self._metrics = outlets, metrics
+        self.newest_photo = live.index.newest_photo()
+        """Of the gallery, as it was last seen."""
 
-    def refine(self, row: SightingRow, *, only: bool, last: bool, stops: bool = False) -> None:
+    def refine(
+        self,
+        row: SightingRow,
+        *,
+        only: bool,
+        last: bool,
+        stops: bool = False,
+        ahead: Ahead | None = None,
+    ) -> None:
         """Search what has arrived. A final answer gives way only to another final one."""
         reception = reception_of(row.message, row.held, ended=bool(row.ended))
         try:
-            newest = self._live.index.newest_photo()
-            with self._metrics.search_s.time():
-                look = stopping.look(
-                    self._live, reception, row.given_kit, only=only, last=last, stops=stops
-                )
+            self.newest_photo = newest = self._live.index.newest_photo()
+            if only and ahead and self._still_holds(ahead, row.given_kit):
+                look = stopping.Look(ahead.answer, True)
+            else:
+                with self._metrics.search_s.time():
+                    look = stopping.look(
+                        self._live, reception, row.given_kit, only=only, last=last, stops=stops
+                    )
         except AirglanceError as error:
             row.problem, row.state = str(error), "final" if last else row.state
             return
@@ -89,8 +112,9 @@ class Answers:
     def name(self, sighting: int, label: str) -> None:
         """Take the user's word for a sighting whose picture was enrolled under this label."""
         with self._journal.transaction():
-            row, photo = self._journal.sighting(sighting), max(self._live.index.photos(label))
-            _take(row, Answer(label, 1.0, (Match(label, "", 1.0, photo),), row.kit or ""))
+            row = self._journal.sighting(sighting)
+            photo, path = max(self._live.index.photos(label).items())
+            _take(row, Answer(label, 1.0, (Match(label, path, 1.0, photo),), row.kit or ""))
             row.state = "final"
             self.save(row)
 
@@ -117,6 +141,12 @@ class Answers:
 
     def stale(self, newest: int) -> list[int]:
         """List the unmatched sightings that the gallery has grown since, the latest first."""
+        # An older copy of the index may have taken its place, and will give the same ids again.
+        self._journal.run(
+            "UPDATE sightings SET newest_photo = ?2 WHERE newest_photo > ?2 AND id IN "
+            "(SELECT id FROM sightings WHERE label IS NULL ORDER BY id DESC LIMIT ?1)",
+            *(MOST_SEARCHED_AGAIN, newest),
+        )
         return self._journal.column(
             "SELECT id FROM (SELECT id, newest_photo, state, length(message) AS size "
             "FROM sightings WHERE label IS NULL ORDER BY id DESC LIMIT ?) "
@@ -133,8 +163,11 @@ class Answers:
             known, row.newest_photo = row.newest_photo, newest
             reception = reception_of(row.message, row.held, ended=bool(row.ended))
             try:
-                answer = self._live.search(reception, row.given_kit, share=stopping.LAST_SHARE)
-            except ValueError:  # Its kit is retired, or its scheme needs what was lost.
+                self._live.index.kit(row.kit)  # To the kits of another index, it is noise.
+                answer = self._live.search(
+                    reception, row.given_kit, stopping.TOP, stopping.LAST_SHARE
+                )
+            except ValueError:  # Its kit is gone, or its scheme needs what was lost.
                 answer = None
             if answer and answer.label and max(self._live.index.photos(answer.label)) > known:
                 _take(row, answer)
@@ -142,7 +175,11 @@ class Answers:
             else:
                 self._journal.save("sightings", row)
 
+    def _still_holds(self, ahead: Ahead, kit: str | None) -> bool:
+        same_kit = ahead.kit == kit or self._live.index.kit_ids() == [kit]
+        return same_kit and ahead.newest_photo == self.newest_photo
+
 
 def _take(row: SightingRow, answer: Answer) -> None:
     row.label, row.confidence, row.kit = answer.label, answer.confidence, answer.kit or None
-    row.matches, row.problem = json.dumps([asdict(match) for match in answer.matches]), None
+    row.matches, row.problem = json.dumps([vars(match) for match in answer.matches]), None

@@ -1,23 +1,38 @@
 """Copying an index, and its journal, while they are in use."""
 
 import os
+import shutil
+import stat
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from airglance.core.database import Database
 from airglance.core.errors import SettingsError
 from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
+from airglance.index.finder import files_of
 from airglance.index.store import Store
-from airglance.server.journal import Journal, journal_path
+from airglance.server.journal import Journal, journal_path, sole_use
+
+_WRITE = 0o222
 
 
-def backup(index: PathLike, to: PathLike, *, overwrite: bool = False) -> list[Path]:
-    """Write a copy that can be served as it is, and return its files. The owner's token stays."""
+def is_replica(index: PathLike) -> bool:
+    """Say whether an index is read-only. The next copy would undo any change to it."""
+    return not Path(index).stat().st_mode & _WRITE
+
+
+def backup(
+    index: PathLike, to: PathLike, *, overwrite: bool = False, replica: bool = False
+) -> list[Path]:
+    """Write a copy that can be served as it is, and return its files. The owner's token stays.
+
+    A `replica` has no journal and is read-only, for a server that keeps a journal of its own.
+    """
     source, target = existing_file(index, "index"), Path(to)
     if target.is_dir():
         target /= source.name
     copies: dict[Path, tuple[type[Database], Path]] = {target: (Store, source)}
-    if journal_path(source).exists():
+    if journal_path(source).exists() and not replica:
         copies[journal_path(target)] = Journal, journal_path(source)
     for path in copies:
         if path.exists() and any(path.samefile(original) for _, original in copies.values()):
@@ -25,13 +40,23 @@ def backup(index: PathLike, to: PathLike, *, overwrite: bool = False) -> list[Pa
         if not overwrite:
             refuse_existing(path)
     with ExitStack() as written:
+        if len(copies) > 1 and journal_path(target).exists():
+            written.enter_context(sole_use(target, "copy the index alone (--replica)"))
+        # A finder that is older than its index can catch up, so these go first.
+        finders = {Path(f"{target}.{kit}.finder"): file for kit, file in files_of(source).items()}
+        for path, original in finders.items():
+            with written_whole(path, overwrite=True) as scratch:
+                shutil.copy(original, scratch)
         for path, (kind, original) in copies.items():
             scratch = written.enter_context(written_whole(path, overwrite=overwrite))
-            os.close(os.open(scratch, os.O_CREAT | os.O_RDWR, original.stat().st_mode & 0o777))
+            mode = original.stat().st_mode & 0o777 | stat.S_IWUSR
+            os.close(os.open(scratch, os.O_CREAT | os.O_RDWR, mode))
             with closing(kind(original)) as database:
                 database.copy_to(scratch)
         # SQLite would play what a killed writer left of an older copy back into the new one.
         for path in copies:
             for suffix in ("-journal", "-wal", "-shm"):
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
-    return list(copies)
+    if replica:
+        target.chmod(target.stat().st_mode & ~_WRITE)
+    return [*copies, *finders]

@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 
 from airglance.core.errors import BusyError
-from airglance.server.journal import MOST_DEVICES
 
 FRAMES_A_SECOND = 50.0
 PHOTO_FRAMES = 25
@@ -30,5 +29,5 @@ class Rates:
                 raise BusyError(f"over the limit of {self._rate:g} frames a second for a device")
             self._clear_at[device] = clear_at + frames / self._rate
             self._clear_at.move_to_end(device)
-            if len(self._clear_at) > MOST_DEVICES:
+            while next(iter(self._clear_at.values())) < now:  # An empty bucket needs no record.
                 self._clear_at.popitem(last=False)

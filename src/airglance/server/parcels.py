@@ -16,6 +16,9 @@ from airglance.links.exchange import MAX_PARCEL_BYTES, Slice
 # that has a daily budget.
 _WHOLE_PATIENCE_S, _PATIENCE_S = 3600, 2 * 86_400
 
+BARE = -1
+"""The number of a message that came with no frame."""
+
 
 class Piece(NamedTuple):
     """A frame of any kind, as a slice."""
@@ -45,6 +48,18 @@ class Piece(NamedTuple):
         if part.picture and not part.offset and len(part.data) > 2 and not is_jpeg(part.data):
             raise MessageError("a photo in frames is a JPEG")
         return cls(part, tag, plain)
+
+    @classmethod
+    def bare(cls, message: bytes, counter: int | None) -> "Piece":
+        """Take a packet as a whole message, which only its network's counter tells from others."""
+        return cls(Slice(BARE, 0, message, listens=False, ends=True), b"b%a" % counter, None)
+
+    @property
+    def whole_message(self) -> bytes | None:
+        """The message, if this one frame holds all of it."""
+        part = self.slice
+        whole = part.ends and not (part.offset or part.picture or is_jpeg(part.data))
+        return part.data if whole else None
 
 
 @dataclass
@@ -106,13 +121,19 @@ def parcel_for(journal: Database, device: str, session: str, piece: Piece, now: 
     for parcel in journal.records(Parcel, sql, device, session, piece.tag):
         if parcel.admits(piece, now):
             return parcel
-    # Pictures, whose tags start with "p", are counted apart: many queries may overtake one.
-    journal.run(
-        "DELETE FROM parcels WHERE id IN (SELECT id FROM parcels WHERE device = ? "
-        "AND (tag >= x'70') = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        *(device, piece.slice.picture, frames.REMEMBERED - 1),
-    )
     return Parcel(device, session, piece.tag, now)
+
+
+def keep(journal: Database, parcel: Parcel) -> None:
+    """Save a parcel. A new one pushes out the device's oldest."""
+    if parcel.id is None:
+        # Pictures, whose tags start with "p", are counted apart: many queries may overtake one.
+        journal.run(
+            "DELETE FROM parcels WHERE id IN (SELECT id FROM parcels WHERE device = ?1 "
+            "AND (tag >= x'70') = (?2 >= x'70') ORDER BY id DESC LIMIT -1 OFFSET ?3)",
+            *(parcel.device, parcel.tag, frames.REMEMBERED - 1),
+        )
+    journal.save("parcels", parcel)
 
 
 def gaps(held: bytes) -> list[range]:

@@ -16,7 +16,7 @@ from airglance.core.files import PathLike
 from airglance.core.work import in_background
 from airglance.server.access import Tokens, owner_token
 from airglance.server.answers import Answers
-from airglance.server.journal import Journal
+from airglance.server.journal import Journal, sole_use
 from airglance.server.limits import Rates
 from airglance.server.live import LiveIndex
 from airglance.server.metrics import Metrics
@@ -48,6 +48,7 @@ class Parts:
     ) -> None:
         self.address, self.open_to_all, self.networks = address, open_to_all, networks
         self.live = live = stack.enter_context(closing(LiveIndex(index)))
+        stack.enter_context(sole_use(index, "give this one a copy (`airglance backup --replica`)"))
         self.journal = journal = stack.enter_context(closing(Journal.beside(index)))
         # A search is too small a product to share out, and idle BLAS threads would spin.
         stack.enter_context(threadpool_limits(1))
@@ -57,7 +58,7 @@ class Parts:
         self.tokens, self.rates = Tokens(journal, owner_token(index)), Rates(frames_a_second)
         self.metrics, self.trials = Metrics(), Trials(live)
         self.metrics.waiting.set_function(lambda: journal.value("SELECT count(*) FROM letters"))
-        self.metrics.photos.set_function(lambda: sum(live.index.labels().values()))
+        self.metrics.photos.set_function(lambda: live.index.info().photos)
         self._post = Post(journal, self.metrics)
         self.answers = Answers(live, journal, self._post, outlets, self.metrics)
         self.station = Station(live, journal, self.answers, self._post, self.rates, self.metrics)

@@ -10,7 +10,11 @@ from airglance.links import web
 from airglance.server.journal import Journal
 from airglance.server.metrics import Metrics
 
+CLIENT_ERRORS = range(400, 500)
+"""A network's API refuses a downlink for good with one of these."""
+
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60.0
+_BATCH, _MOMENT_S = 100, 0.1
 
 log = logging.getLogger("airglance")
 
@@ -70,7 +74,7 @@ class Post:
         while not self._closing.is_set():
             due.clear()
             try:
-                if not self._send_first(destination, send) and not self._closing.is_set():
+                if not self._send_some(destination, send) and not self._closing.is_set():
                     due.wait()
                 pause_s = _FIRST_PAUSE_S
             except (AirglanceError, OSError) as error:
@@ -80,15 +84,24 @@ class Post:
                 self._closing.wait(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
-    def _send_first(self, destination: str, send: Callable[[bytes], None]) -> bool:
+    def _send_some(self, destination: str, send: Callable[[bytes], None]) -> bool:
+        """Strike off in one write those that went in a moment. Say whether any were waiting."""
         sql = "SELECT id, body FROM letters WHERE destination = ? AND expires_at >= ? ORDER BY id"
-        for number, body in self._journal.run(f"{sql} LIMIT 1", destination, time.time()):
-            try:
-                send(body)
-                self._metrics.letters.labels("delivered").inc()
-            except RefusedError as error:
-                self._metrics.letters.labels("refused").inc()
-                log.warning("%s; dropped", error)
-            self._journal.run("DELETE FROM letters WHERE id = ?", number)
-            return True
-        return False
+        letters = self._journal.run(f"{sql} LIMIT ?", destination, time.time(), _BATCH)
+        last, until = 0, time.monotonic() + _MOMENT_S
+        try:
+            for number, body in letters:
+                try:
+                    send(body)
+                    self._metrics.letters.labels("delivered").inc()
+                except RefusedError as error:
+                    self._metrics.letters.labels("refused").inc()
+                    log.warning("%s; dropped", error)
+                last = number
+                if time.monotonic() > until:
+                    break
+        finally:
+            if last:
+                sql = "DELETE FROM letters WHERE destination = ? AND id BETWEEN ? AND ?"
+                self._journal.run(sql, destination, letters[0][0], last)
+        return bool(letters)

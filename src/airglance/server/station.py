@@ -2,20 +2,25 @@
 
 import json
 import time
-from dataclasses import replace
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
-from airglance.core.errors import MessageError, SettingsError
+from airglance.core.errors import MessageError, SettingsError, StorageError
 from airglance.core.photos import LEAST_JPEG_BYTES, is_jpeg
+from airglance.links.duty import DAY_S
 from airglance.links.exchange import MAX_PICTURE_BYTES, Reply, Slice, Verb
-from airglance.server.answers import Answers
-from airglance.server.journal import DAY_S, Journal
+from airglance.server.answers import Ahead, Answers
+from airglance.server.bare import is_bare
+from airglance.server.journal import Journal
 from airglance.server.limits import PHOTO_FRAMES, Rates
 from airglance.server.live import LiveIndex
 from airglance.server.metrics import Metrics
 from airglance.server.networks.contract import Network, Uplink
-from airglance.server.parcels import Parcel, Piece, gaps, parcel_for
+from airglance.server.parcels import Parcel, Piece, gaps, keep, parcel_for
 from airglance.server.post import Post
 from airglance.server.records import DeviceRow, Sighting, SightingRow
+from airglance.server.repeats import is_repeat
 
 _REPLY_LASTS_S = 120
 # A queued answer may reach the camera only after its next packet, so that one earns no repeat.
@@ -24,6 +29,19 @@ _PACKETS_TO_A_REPEAT = 3
 _YEAR_2020 = 1_577_836_800
 # No kit's message is this long, and hardly any JPEG is shorter.
 _LIKELY_PICTURE_BYTES = 500
+
+
+@dataclass
+class Arrival:
+    """A packet on its way into the journal."""
+
+    network: Network
+    uplink: Uplink
+    piece: Piece | None = None
+    fault: str | None = None
+    """Why it is no frame, unless it is one or is empty."""
+    ahead: Ahead | None = None
+    reply: Future[bytes | None] = field(default_factory=Future)
 
 
 class Station:
@@ -43,35 +61,44 @@ class Station:
 
     def receive(self, network: Network, uplink: Uplink) -> bytes | None:
         """Take one packet. Return the reply if it is not queued with the network."""
+        self.store([arrival := self.admit(network, uplink)])
+        return arrival.reply.result()
+
+    def admit(self, network: Network, uplink: Uplink) -> Arrival:
+        """Read a packet, and count it against its device's rate. It waits for no file."""
+        arrival = Arrival(network, uplink)
         try:
-            piece = Piece.read(uplink.frame) if uplink.frame else None
+            arrival.piece = Piece.read(uplink.frame) if uplink.frame else None
         except MessageError as error:
-            self._metrics.uplinks.labels(network.name, "malformed").inc()
-            raise MessageError(f"{error}; a bare message needs a frame around it") from error
+            arrival.fault = str(error)
         if not network.paced:
-            if uplink.kit:
-                self._live.index.kit(uplink.kit)  # If it is refused, the camera keeps its query.
-            heavy = (
-                piece and piece.slice.ends and (piece.slice.picture or is_jpeg(piece.slice.data))
-            )
+            part = arrival.piece and arrival.piece.slice
+            heavy = part and part.ends and (part.picture or is_jpeg(part.data))
             self._rates.charge(uplink.device, PHOTO_FRAMES if heavy else 1)
-        now, journal = time.time(), self._journal
-        with journal.transaction():
-            device = journal.device(uplink.device)
-            identity = network.name, uplink.device, uplink.session, uplink.counter, uplink.frame
-            if uplink.counter is not None and not journal.is_new(identity, now):
-                self._metrics.uplinks.labels(network.name, "repeated").inc()
-                return None
-            device.network, device.address, device.heard_at = network.name, uplink.address, now
-            device.packets, device.bytes = device.packets + 1, device.bytes + len(uplink.frame)
-            if piece:
-                payload = self._take(network, uplink, device, piece, now)
-            else:
-                payload = self._say(network, uplink, device, Reply(Verb.NOTHING, 0), now)
-            journal.save("devices", device)
-        self._metrics.uplinks.labels(network.name, "taken").inc()
-        self._metrics.uplink_bytes.labels(network.name).inc(len(uplink.frame))
-        return None if uplink.address else payload
+        return arrival
+
+    def store(self, arrivals: Sequence[Arrival]) -> None:
+        """Take packets in one transaction, and only then give each its `reply` or its error."""
+        taken: list[tuple[Arrival, bytes | None]] = []
+        arrivals = [one for one in arrivals if one.reply.set_running_or_notify_cancel()]
+        try:
+            with self._journal.transaction():
+                for arrival in arrivals:
+                    try:
+                        with self._journal.savepoint():
+                            payload = self._store(arrival)
+                        taken.append((arrival, payload))
+                    except StorageError:
+                        raise  # SQLite may have undone the others too.
+                    except Exception as error:
+                        arrival.reply.set_exception(error)
+        except Exception as error:
+            for arrival in arrivals:
+                if not arrival.reply.done():
+                    arrival.reply.set_exception(error)
+        else:
+            for arrival, payload in taken:
+                arrival.reply.set_result(None if arrival.uplink.address else payload)
 
     def ask_for_picture(
         self, sighting: int, max_bytes: int, networks: dict[str, Network]
@@ -96,11 +123,46 @@ class Station:
                 self._journal.save("devices", device)
         return row.shown()
 
+    def _store(self, arrival: Arrival) -> bytes | None:
+        network, uplink, piece = arrival.network, arrival.uplink, arrival.piece
+        now, journal = time.time(), self._journal
+        if uplink.kit and not network.paced:
+            self._live.index.kit(uplink.kit)  # If it is refused, the camera keeps its query.
+        device, session = journal.device(uplink.device), f"{network.name} {uplink.session}"
+        parcel = piece and parcel_for(journal, device.name, session, piece, now)
+        joins = bool(parcel and parcel.id)
+        if is_repeat(journal, network, uplink, piece, joins=joins, now=now):
+            self._metrics.uplinks.labels(network.name, "repeated").inc()
+            return None
+        kit = uplink.kit or self._live.kit_on(uplink.port) or device.kit
+        in_doubt = uplink.frame and not (network.direct or joins)
+        if in_doubt and is_bare(self._live, journal, device.name, uplink.frame, piece, kit):
+            piece, arrival.ahead = Piece.bare(uplink.frame, uplink.counter), None
+            parcel = parcel_for(journal, device.name, session, piece, now)
+        if arrival.fault and not piece:
+            self._metrics.uplinks.labels(network.name, "malformed").inc()
+            raise MessageError(f"{arrival.fault}; a bare message needs a frame around it")
+        device.network, device.address, device.heard_at = network.name, uplink.address, now
+        device.packets, device.bytes = device.packets + 1, device.bytes + len(uplink.frame)
+        if piece and parcel:
+            payload = self._take(arrival, device, piece, parcel, kit, now)
+        else:
+            payload = self._say(network, uplink, device, Reply(Verb.NOTHING, 0), now)
+        journal.save("devices", device)
+        self._metrics.uplinks.labels(network.name, "taken").inc()
+        self._metrics.uplink_bytes.labels(network.name).inc(len(uplink.frame))
+        return payload
+
     def _take(
-        self, network: Network, uplink: Uplink, device: DeviceRow, piece: Piece, now: float
+        self,
+        arrival: Arrival,
+        device: DeviceRow,
+        piece: Piece,
+        parcel: Parcel,
+        kit: str | None,
+        now: float,
     ) -> bytes | None:
-        part, session = piece.slice, f"{network.name} {uplink.session}"
-        parcel = parcel_for(self._journal, device.name, session, piece, now)
+        network, uplink, part = arrival.network, arrival.uplink, piece.slice
         at = uplink.at if uplink.at and uplink.at > _YEAR_2020 else now
         row = self._sighting_of(parcel, piece, network, min(at, now))
         news = parcel.take(part)
@@ -108,15 +170,15 @@ class Station:
         if not parcel.asked_for:
             row.captured_at = min(row.captured_at, at - part.age_s)
             row.packets, row.bytes = row.packets + 1, row.bytes + len(uplink.frame)
-            kit = row.given_kit or uplink.kit or self._live.kit_on(uplink.port)
-            row.given_kit = kit or device.kit
+            row.given_kit = row.given_kit or kit
         if part.picture or (piece.plain and is_jpeg(parcel.data)):
             if row.picture != "here":
                 self._read_picture(row, parcel)
         elif news:
-            self._read_message(row, parcel, piece)
+            self._read_message(row, parcel, piece, arrival.ahead)
         payload, reply = None, _reply_to(row, parcel, part, network, plain=bool(piece.plain))
-        self._journal.revise(row)  # Whether a picture is still wanted is read from there.
+        if parcel.asked_for:
+            self._journal.revise(row)  # Whether a picture is still wanted is read from there.
         if part.listens and (reply or network.direct):
             reply = reply or Reply(Verb.NOTHING, 0)
             if payload := self._say(network, uplink, device, reply, now):
@@ -124,7 +186,7 @@ class Station:
                 row.told_at_packet = row.packets if reply.answers else row.told_at_packet
         self._answers.save(row)
         parcel.sighting = row.id
-        self._journal.save("parcels", parcel)
+        keep(self._journal, parcel)
         return payload
 
     def _sighting_of(
@@ -157,7 +219,9 @@ class Station:
             self._journal.revise(row)
             self._journal.run("REPLACE INTO pictures VALUES (?, ?)", row.id, parcel.data)
 
-    def _read_message(self, row: SightingRow, parcel: Parcel, piece: Piece) -> None:
+    def _read_message(
+        self, row: SightingRow, parcel: Parcel, piece: Piece, ahead: Ahead | None
+    ) -> None:
         row.message, row.held, row.ended = parcel.data, parcel.held, parcel.length is not None
         # Until its first part comes, a long message in plain frames may be a picture's middle.
         short = row.ended and len(row.message) < _LIKELY_PICTURE_BYTES
@@ -166,11 +230,7 @@ class Station:
             return
         only = parcel.complete and parcel.sighting is None
         stops = piece.slice.listens and not piece.plain
-        self._answers.refine(row, only=only, last=parcel.complete, stops=stops)
-
-    def _wanted(self, device: str) -> tuple[int, int] | None:
-        sql = "SELECT number, picture_bytes FROM sightings WHERE device = ? AND picture = 'asked'"
-        return next(iter(self._journal.run(f"{sql} ORDER BY id LIMIT 1", device)), None)
+        self._answers.refine(row, only=only, last=parcel.complete, stops=stops, ahead=ahead)
 
     def _say(
         self,
@@ -182,7 +242,7 @@ class Station:
         lasts_s: float = _REPLY_LASTS_S,
     ) -> bytes | None:
         """Count a reply and queue it, if the device can have it. Return what is sent."""
-        reply = replace(reply, wanted=self._wanted(device.name))
+        reply = replace(reply, wanted=self._journal.wanted(device.name))
         room = min(uplink.reply_bytes or network.reply_bytes, network.reply_bytes)
         payload = reply.packed(room)
         if not device.listens or not (network.direct or uplink.address) or len(payload) > room:

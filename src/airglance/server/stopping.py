@@ -15,6 +15,8 @@ from airglance.index.answers import Answer
 from airglance.server.live import LiveIndex
 
 EARLY_SHARE, LAST_SHARE = 0.5, 0.6
+TOP = 5
+"""The labels that a sighting keeps."""
 _SURE = 0.7
 # After so many bytes, a query is hopeless if its confidence is under this while its first label
 # leads by that. A close second is what keypoints can still overturn.
@@ -39,7 +41,7 @@ def look(
     """
     share = 1.0 if only else LAST_SHARE if last else EARLY_SHARE
     try:
-        answer = live.search(reception, kit, share=share)
+        answer = live.search(reception, kit, TOP, share)
     except MessageError:
         if last:
             raise

@@ -13,8 +13,8 @@ from airglance.links.broker import Broker
 from airglance.server.fields import Secret, Url, revealed
 from airglance.server.networks.brokered import Brokered
 from airglance.server.networks.contract import Uplink, parsed
-from airglance.server.networks.lorawan import APPLICATION_PORTS, HOPELESS, Counter, Event
-from airglance.server.post import RefusedError, deliver
+from airglance.server.networks.lorawan import APPLICATION_PORTS, Counter, Event
+from airglance.server.post import CLIENT_ERRORS, RefusedError, deliver
 
 
 class _DeviceInfo(Event):
@@ -69,7 +69,7 @@ class ChirpStack(Brokered):
         elif self.url:
             url = f"{self.url.rstrip('/')}/api/devices/{eui}/queue"
             headers = {"Grpc-Metadata-Authorization": f"Bearer {revealed(self.key)}"}
-            deliver(url, json.dumps({"queueItem": item}).encode(), headers, HOPELESS)
+            deliver(url, json.dumps({"queueItem": item}).encode(), headers, CLIENT_ERRORS)
         else:
             raise RefusedError("chirpstack has neither a broker nor a url now")
 

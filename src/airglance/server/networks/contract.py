@@ -60,6 +60,8 @@ class Network(Settings):
     name: ClassVar[str]
     direct: ClassVar[bool] = False
     """Whether a reply goes straight back, and costs so little that each packet may have one."""
+    replayable: ClassVar[bool] = False
+    """Whether anyone who overhears a packet can send it again."""
     reply_bytes: ClassVar[int] = 51
     """The longest downlink. LoRaWAN carries this much at its slowest in Europe and America."""
 

@@ -5,8 +5,6 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 APPLICATION_PORTS = range(1, 224)
-# Either server's API refuses a downlink for good with one of these.
-HOPELESS = range(400, 500)
 
 Counter = Annotated[int, Field(ge=0, lt=1 << 32)]
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from airglance.core.errors import NetworkError, SettingsError
 from airglance.server.fields import Secret, Url, revealed
 from airglance.server.networks.contract import Downlink, Host, Network, Uplink, parsed
-from airglance.server.post import RefusedError, deliver
+from airglance.server.post import CLIENT_ERRORS, RefusedError, deliver
 
 _FORM = "application/x-www-form-urlencoded"
 _SYSTEM_ERROR = "FAILED,99"
@@ -66,7 +66,7 @@ class RockBlock(Network):
     def _queue(self, imei: str, payload: bytes) -> None:
         login = {"username": self.username, "password": revealed(self.password)}
         query = urlencode({"imei": imei, **login, "data": payload.hex()})
-        response = deliver(f"{self.url}?{query}", b"", {"Content-Type": _FORM}, range(400, 500))
+        response = deliver(f"{self.url}?{query}", b"", {"Content-Type": _FORM}, CLIENT_ERRORS)
         if not (said := response.decode(errors="replace").strip()).startswith("OK"):
             kind = NetworkError if said.startswith(_SYSTEM_ERROR) else RefusedError
             raise kind(f"RockBLOCK answers {said[:100]!r}")

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -13,16 +12,14 @@ from pydantic import Field
 from airglance.links.broker import Broker
 from airglance.server.fields import Url
 from airglance.server.networks.brokered import Brokered
-from airglance.server.networks.contract import Uplink, parsed
-from airglance.server.networks.lorawan import APPLICATION_PORTS, HOPELESS, Counter, Event
-from airglance.server.post import RefusedError, deliver
+from airglance.server.networks.contract import Uplink, log, parsed
+from airglance.server.networks.lorawan import APPLICATION_PORTS, Counter, Event
+from airglance.server.post import CLIENT_ERRORS, RefusedError, deliver
 
 _HOSTED = re.compile(r"https://[a-z0-9.-]+\.thethings\.(network|industries)(:443)?")
 _PUSH = re.compile(
     r"(.*)/api/v3/as/applications/[\w-]+/webhooks/[\w-]+/devices/[\w-]+/down/push", re.A
 )
-
-log = logging.getLogger("airglance")
 
 
 class _Application(Event):
@@ -80,7 +77,7 @@ class Things(Brokered):
         downlink = {"f_port": way["port"], "frm_payload": data, "priority": "NORMAL"}
         body = json.dumps({"downlinks": [downlink]}).encode()
         if "url" in way:
-            deliver(way["url"], body, {"Authorization": f"Bearer {way['key']}"}, HOPELESS)
+            deliver(way["url"], body, {"Authorization": f"Bearer {way['key']}"}, CLIENT_ERRORS)
         elif broker:
             broker.publish(way["topic"], body, qos=0)
         else:

@@ -24,7 +24,7 @@ class Udp(Network):
     """It listens on the server's own address."""
 
     name = "udp"
-    direct = True
+    direct = replayable = True
     reply_bytes = MAX_DATAGRAM_BYTES
     port: int = Field(8751, ge=1, le=65_535)
 

@@ -58,9 +58,10 @@ export const ask = async (...parts) => (await request(...parts)).json();
 const MOST_PICTURES = 600;
 const pictures = new Map();
 
-/** Fetch a picture with the token, which an img cannot send. Null if it is gone. */
-export function picture(path, side) {
-  const key = `${path} ${side}`;
+/** Fetch a picture with the token, which an img cannot send. Null if it is gone.
+ * A photo is kept under its label too: in an index that was replaced, its id is another's. */
+export function picture(path, side, label = "") {
+  const key = `${path} ${side} ${label}`;
   if (!pictures.has(key)) {
     const address = request(path, { side_px: side })
       .then(async (response) => URL.createObjectURL(await response.blob()))
@@ -75,9 +76,9 @@ export function picture(path, side) {
   return pictures.get(key);
 }
 
-export function image(path, attributes = {}) {
+export function image(path, label, attributes = {}) {
   const node = element("img", { alt: "", ...attributes });
-  picture(path, 240).then((url) => url && (node.src = url));
+  picture(path, 240, label).then((url) => url && (node.src = url));
   return node;
 }
 

@@ -25,7 +25,7 @@ function tile({ label, photos }) {
     await showFacts();
   };
   return element("li", { class: "card" },
-    image(`photos/${photos[0]}`),
+    image(`photos/${photos[0]}`, label),
     element("strong", {}, label),
     element("div", { class: "row spread" }, element("small", {}, size), element("button", { click }, "Remove")));
 }

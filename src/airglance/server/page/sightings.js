@@ -3,6 +3,7 @@
 import { $, ask, count, download, element, image, notify, on, showFacts } from "./common.js";
 
 const PAGE = 50;
+const MOST_DEVICES = 100;
 const EVERY_MS = 1000;
 
 const rows = new Map();
@@ -66,13 +67,13 @@ function row(sighting) {
   const cost = [`${sighting.bytes} B in ${count(sighting.packets, "packet")}`, count(sighting.downlinks, "downlink")];
   const when = new Date(sighting.captured_at).toLocaleString();
   return element("li", { class: "card" },
-    label === null ? element("span", { class: "blank" }, "?") : image(`photos/${sighting.matches[0].photo}`, { class: "shot" }),
+    label === null ? element("span", { class: "blank" }, "?") : image(`photos/${sighting.matches[0].photo}`, label, { class: "shot" }),
     element("div", { class: "what" },
       element("strong", { class: label === null ? "unnamed" : "named" }, verdict),
       label !== null && element("span", { class: "quiet" }, ` ${sighting.confidence.toFixed(2)}`),
       element("p", {}, element("bdi", {}, sighting.device), ` · ${when}`),
       element("small", {}, sighting.problem ?? [sighting.network, ...cost].join(" · "))),
-    picture === "here" && image(`sightings/${id}/picture`, { class: "shot sent", alt: "The camera's picture" }),
+    picture === "here" && image(`sightings/${id}/picture`, "", { class: "shot sent", alt: "The camera's picture" }),
     action(sighting));
 }
 
@@ -95,7 +96,7 @@ function action({ id, label, state, picture, can_ask }) {
 }
 
 async function showDevices() {
-  const devices = await ask("devices");
+  const devices = await ask("devices", { limit: MOST_DEVICES });
   const facts = JSON.stringify([device, devices]);
   if (facts === listed) return;
   listed = facts;
@@ -104,7 +105,7 @@ async function showDevices() {
     click: () => ((device = name), showSightings()),
   }, title, element("small", {}, note));
   $("devices").replaceChildren(
-    chip(undefined, "All", count(devices.length, "device")),
+    chip(undefined, "All", devices.length < MOST_DEVICES ? count(devices.length, "device") : `the ${MOST_DEVICES} last heard`),
     ...devices.map((one) => chip(one.name, one.name, `${one.bytes.toLocaleString("en")} B up · ${count(one.downlinks, "downlink")}`)));
 }
 

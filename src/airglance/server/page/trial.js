@@ -3,6 +3,7 @@
 import { $, ask, count, element, image, notify, on, picture, reported, shape } from "./common.js";
 
 const MOST_BYTES = 496;
+const FIRST_KEYPOINT_BYTES = 53;
 const TICKS = [2, 4, 10, 24, 50, 120, 240, 496];
 const HEIGHT = 100;
 const GAP = 4;
@@ -68,7 +69,7 @@ function drawCurve() {
 
 async function show(result) {
   const { answer, cost, message, keypoints } = result;
-  const url = answer.matches.length && (await picture(`photos/${answer.matches[0].photo}`, 640));
+  const url = answer.matches.length && (await picture(`photos/${answer.matches[0].photo}`, 640, answer.matches[0].label));
   drawPair(url && (await loaded(url)), keypoints);
   const unnamed = !message ? "Nothing to see" : result.arrived_bytes ? "No match" : "Lost on the way";
   $("verdict").textContent = answer.label ?? unnamed;
@@ -76,9 +77,9 @@ async function show(result) {
   $("confidence").textContent = answer.confidence.toFixed(2);
   $("proof").textContent = keypoints.length
     ? `${keypoints.filter((point) => point.matches).length} of ${count(keypoints.length, "keypoint")} match the nearest item.`
-    : "No keypoints yet: they start after 48 bytes.";
+    : `No keypoints in ${count(result.arrived_bytes, "byte")}${result.arrived_bytes < FIRST_KEYPOINT_BYTES ? ": it takes 52 or 53 to hold the first" : ""}.`;
   $("matches").replaceChildren(...answer.matches.map((match) =>
-    element("li", {}, image(`photos/${match.photo}`), element("p", { title: match.label }, match.label), element("small", {}, match.score.toFixed(2)))));
+    element("li", {}, image(`photos/${match.photo}`, match.label), element("p", { title: match.label }, match.label), element("small", {}, match.score.toFixed(2)))));
   $("message").textContent = message;
   const sent = message.length / 2;
   const facts = {

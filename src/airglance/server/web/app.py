@@ -3,7 +3,7 @@
 from importlib import metadata, resources
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
@@ -17,7 +17,7 @@ from airglance.core.errors import AirglanceError, BusyError, ExistsError, ExtraE
 from airglance.offload.contract import Task
 from airglance.server.parts import Parts
 from airglance.server.web import asking, gallery, offloading, sightings
-from airglance.server.web.common import Lane, gives
+from airglance.server.web.common import Lane, gives, known_parameters
 from airglance.server.web.guard import Guard, refusal
 from airglance.server.web.searchers import Searchers
 
@@ -54,9 +54,8 @@ def make_app(parts: Parts, tasks: dict[str, Task]) -> ASGIApp:
     )
     page, photos = str(resources.files("airglance.server") / "page"), Lane("photos", 16)
     app.include_router(asking.routes(parts, photos, searchers))
-    app.include_router(offloading.routes(parts, tasks))
-    app.include_router(gallery.routes(parts))
-    app.include_router(sightings.routes(parts))
+    for router in (offloading.routes(parts, tasks), gallery.routes(parts), sightings.routes(parts)):
+        app.include_router(router, dependencies=[Depends(known_parameters)])
 
     @app.get("/health", tags=["running"])
     def health() -> dict[str, str]:

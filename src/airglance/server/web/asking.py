@@ -3,9 +3,9 @@
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
@@ -22,8 +22,20 @@ from airglance.server.networks.registry import HOOKS
 from airglance.server.parts import Parts
 from airglance.server.searcher import ANSWER
 from airglance.server.trials import Result, Trial
-from airglance.server.web.common import OCTETS, KitId, Lane, charge, gives, photo_of, takes
+from airglance.server.web.arrivals import Arrivals
+from airglance.server.web.common import (
+    OCTETS,
+    KitId,
+    Lane,
+    charge,
+    gives,
+    known_parameters,
+    photo_of,
+    takes,
+)
 from airglance.server.web.searchers import Searchers
+
+S = TypeVar("S", bound=Settings)
 
 _JSON = "application/json"
 
@@ -34,10 +46,19 @@ class Hex(BaseModel, extra="forbid"):
     message: str = Field(pattern=r"^(\s*[0-9a-fA-F]{2})*\s*$")
 
 
-class SearchOptions(Settings):
+class _KitOption(Settings):
+    kit: str | None = Field(None, max_length=64, description="The camera's; by default, each.")
+
+
+class FrameOptions(_KitOption):
+    """The parameters of a frame."""
+
+    device: str | None = None
+
+
+class SearchOptions(_KitOption):
     """The parameters of a search."""
 
-    kit: str | None = Field(None, max_length=64, description="The camera's; by default, each.")
     top: int = Field(5, ge=1, le=100, description="How many labels to list.")
     bytes: int | None = Field(None, ge=1, le=MAX_QUERY_BYTES, description="How many to use.")
 
@@ -51,13 +72,9 @@ class Taken(BaseModel):
 def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
     """Return the routes."""
     router, live = APIRouter(tags=["asking"]), parts.live
-    frames = Lane("frames", 500)
-    bodies = takes(OCTETS, "image/*")
+    arrivals, checked = Arrivals(parts, searchers), [Depends(known_parameters)]
+    bodies = takes(OCTETS, "image/*", options=SearchOptions)
     bodies["requestBody"]["content"][_JSON] = {"schema": Hex.model_json_schema()}
-    bodies["parameters"] = [
-        {"name": name, "in": "query", "schema": schema}
-        for name, schema in SearchOptions.model_json_schema()["properties"].items()
-    ]
 
     @router.post("/api/search", response_model=Answer, openapi_extra=bodies)
     async def search(request: Request) -> Response:
@@ -65,9 +82,7 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
 
         A camera's token gets the label and the confidence, and no matches.
         """
-        # FastAPI's own reading of parameters would take a third of a short search's time.
-        given: dict[str, Any] = dict(request.query_params)
-        options = SearchOptions(**given)
+        options = _read(SearchOptions, request)
         kit, top, size = options.kit, options.top, options.bytes
         kind, body = request.headers.get("content-type", OCTETS), await photo_of(request)
         is_photo = kind.startswith("image/") or is_jpeg(body) or body.startswith(b"\x89PNG")
@@ -88,18 +103,22 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
         return Response(found, media_type=_JSON)
 
     @router.post(
-        "/api/frames", response_class=Response, responses=gives(OCTETS), openapi_extra=takes(OCTETS)
+        "/api/frames",
+        response_class=Response,
+        responses=gives(OCTETS),
+        openapi_extra=takes(OCTETS, options=FrameOptions),
     )
-    async def frame(request: Request, device: str | None = None, kit: KitId = None) -> Response:
+    async def frame(request: Request) -> Response:
         """Take one frame of a camera, and give the reply; 204 if there is none.
 
         The frame is on the disk by then. A camera's token names the device by itself.
         """
         caller: Caller = request.scope["caller"]
-        if not (name := caller.name or device):
+        options = _read(FrameOptions, request)
+        if not (name := caller.name or options.device):
             raise SettingsError("say which camera this is: ?device=NAME")
-        uplink = Uplink(name, await request.body(), kit=kit)
-        reply = await frames.run(parts.receive, parts.networks["http"], uplink)
+        uplink = Uplink(name, await request.body(), kit=options.kit)
+        reply = await arrivals.receive(parts.networks["http"], uplink)
         return Response(reply, 200 if reply else 204, media_type=OCTETS)
 
     def hook_of(network: Network) -> Callable[[Request], Awaitable[Taken]]:
@@ -109,7 +128,7 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
             if uplink is None:
                 return Taken(ignored="the event holds no frame")
             try:
-                await frames.run(parts.receive, network, uplink)
+                await arrivals.receive(network, uplink)
             except MessageError as error:
                 # The network did no wrong, and would stop calling a webhook that fails.
                 log.warning("%s: ignored a packet: %s", network.name, error)
@@ -123,12 +142,12 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
             hook_of(parts.networks[kind.name])
         )
 
-    @router.post("/api/trials", openapi_extra=takes("image/*"))
+    @router.post("/api/trials", dependencies=checked, openapi_extra=takes("image/*"))
     async def begin_trial(request: Request, kit: KitId = None) -> Trial:
         """Encode a photo once, to be asked at many sizes."""
         return await photos.run(parts.trials.begin, await photo_of(request), kit)
 
-    @router.get("/api/trials/{trial}")
+    @router.get("/api/trials/{trial}", dependencies=checked)
     async def trial_result(
         trial: str,
         size: Annotated[int, Query(alias="bytes", ge=1, le=LONGEST_BYTES)] = 50,
@@ -139,3 +158,9 @@ def routes(parts: Parts, photos: Lane, searchers: Searchers) -> APIRouter:
         return await photos.run(parts.trials.result, trial, size, link, seed)
 
     return router
+
+
+def _read(options: type[S], request: Request) -> S:
+    """FastAPI's own reading of parameters would take a third of a short search's time."""
+    given: dict[str, Any] = dict(request.query_params)
+    return options(**given)

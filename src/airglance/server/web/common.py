@@ -1,14 +1,16 @@
 """What the routes share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Query, Request
+from fastapi import Path, Query, Request
 from starlette.exceptions import HTTPException
 
-from airglance.core.errors import BusyError
+from airglance.core.errors import BusyError, SettingsError
+from airglance.core.settings import Settings
 from airglance.server.access import Caller
 from airglance.server.parts import Parts
 
@@ -17,7 +19,9 @@ T = TypeVar("T")
 OCTETS = "application/octet-stream"
 KitId = Annotated[str | None, Query(max_length=64, description="One of the index's kits.")]
 Label = Annotated[str, Query(min_length=1, max_length=500)]
-MOST_ID = (1 << 63) - 1
+_MOST_ID = (1 << 63) - 1
+Id = Annotated[int, Path(ge=0, le=_MOST_ID)]
+MaybeId = Annotated[int | None, Query(ge=0, le=_MOST_ID)]
 
 
 class Lane:
@@ -25,17 +29,34 @@ class Lane:
 
     def __init__(self, kind: str, most_waiting: int) -> None:
         self._kind, self._most, self._waiting = kind, most_waiting, 0
-        self._thread = ThreadPoolExecutor(1, kind)
+        self.thread = ThreadPoolExecutor(1, kind)
 
-    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Do the work in its turn, or refuse it at once."""
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """Hold a place in the queue, or refuse at once."""
         if self._waiting >= self._most:
             raise BusyError(f"{self._most} {self._kind} are waiting, which is the limit")
         self._waiting += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+            yield
         finally:
             self._waiting -= 1
+
+    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Do the work in its turn."""
+        with self.place():
+            return await asyncio.get_running_loop().run_in_executor(self.thread, work, *arguments)
+
+
+async def known_parameters(request: Request) -> None:
+    """Refuse a parameter that its route would pass over: a misspelt filter must not list all."""
+    names = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in names:
+            valid = f"the valid ones: {', '.join(names)}" if names else "this route takes none"
+            raise SettingsError(f"unknown parameter {name[:40]!r}; {valid}")
+        if len(request.query_params.getlist(name)) > 1:
+            raise SettingsError(f"the parameter {name!r} is given twice")
 
 
 def charge(parts: Parts, request: Request, frames: int) -> bool:
@@ -46,10 +67,14 @@ def charge(parts: Parts, request: Request, frames: int) -> bool:
     return caller.role == "camera"
 
 
-def takes(*kinds: str) -> dict[str, Any]:
-    """Tell OpenAPI of a body that is bytes as they are."""
+def takes(*kinds: str, options: type[Settings] = Settings) -> dict[str, Any]:
+    """Tell OpenAPI of a body that is bytes as they are, and of `options` that are read by hand."""
     content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in kinds}
-    return {"requestBody": {"required": True, "content": content}}
+    parameters = [
+        {"name": name, "in": "query", "schema": schema}
+        for name, schema in options.model_json_schema()["properties"].items()
+    ]
+    return {"requestBody": {"required": True, "content": content}, "parameters": parameters}
 
 
 def gives(kind: str) -> dict[int | str, dict[str, Any]]:

@@ -1,25 +1,28 @@
 """The routes of the gallery and its kits."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
+from starlette.exceptions import HTTPException
 
 from airglance.core import photos
 from airglance.core.errors import ExistsError, GalleryError, MissingError, SettingsError
-from airglance.index.index import Info
+from airglance.index.index import Index, Info
 from airglance.index.intake import PICTURE_QUALITY, PICTURE_SIDE_PX, Summary
 from airglance.index.sources import as_text
+from airglance.server.backup import is_replica
 from airglance.server.parts import Parts
 from airglance.server.web.common import (
-    MOST_ID,
     OCTETS,
+    Id,
     KitId,
     Label,
     Lane,
+    MaybeId,
     charge,
     gives,
     photo_of,
@@ -71,20 +74,24 @@ def routes(parts: Parts) -> APIRouter:
     @router.get("/items")
     def items(
         containing: str = "",
-        offset: Annotated[int, Query(ge=0)] = 0,
+        offset: Annotated[int, Query(ge=0, lt=1 << 63)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Items:
         """List the labels in order."""
-        labels = [x for x in index.labels() if as_text(containing).casefold() in x.casefold()]
-        found = []
-        for label in labels[offset : offset + limit]:
+        (labels, total), found = index.find_labels(containing, offset, limit), []
+        for label in labels:
             with suppress(GalleryError):  # It has just been removed.
                 found.append(Item(label=label, photos=list(index.photos(label))))
-        return Items(total=len(labels), items=found)
+        return Items(total=total, items=found)
+
+    def changed() -> AbstractContextManager[Index]:
+        if is_replica(parts.live.path):
+            raise HTTPException(409, "this index is a read-only copy: change the one it comes from")
+        return parts.live.writer()
 
     def add(photo: bytes, label: str, join: bool = True) -> Summary:
-        with parts.live.writer() as writer:
-            if not join and as_text(label.strip()) in writer.labels():
+        with changed() as writer:
+            if not join and label.strip() in writer:
                 raise ExistsError(f"the label {label!r} exists: to add to it, give it as the label")
             summary = writer.add(photo, label.strip())
         if summary.conflicts:
@@ -102,18 +109,16 @@ def routes(parts: Parts) -> APIRouter:
         return summary
 
     @router.post("/sightings/{sighting}/enrol", tags=["sightings"])
-    async def enrol(sighting: Annotated[int, Path(ge=0, le=MOST_ID)], label: Label) -> Summary:
+    async def enrol(sighting: Id, label: Label) -> Summary:
         """Add a sighting's picture to the gallery, and give the sighting that label."""
         return await changes.run(add_seen, sighting, label)
 
     def remove(label: str | None, photo: int | None) -> Removed:
-        with parts.live.writer() as writer, _as_missing():
+        with changed() as writer, _as_missing():
             return Removed(removed=writer.remove(*filter(None, [label]), photo=photo))
 
     @router.delete("/items")
-    async def remove_item(
-        label: str | None = None, photo: Annotated[int | None, Query(ge=0, le=MOST_ID)] = None
-    ) -> Removed:
+    async def remove_item(label: str | None = None, photo: MaybeId = None) -> Removed:
         """Remove every photo of a label, or one photo by its id."""
         if bool(label) == (photo is not None):
             raise SettingsError("give label or photo: one of the two")
@@ -121,7 +126,7 @@ def routes(parts: Parts) -> APIRouter:
 
     @router.get("/photos/{photo}", response_class=Response, responses=gives("image/jpeg"))
     def picture(
-        photo: Annotated[int, Path(ge=0, le=MOST_ID)],
+        photo: Id,
         side_px: Annotated[int, Query(ge=16, le=PICTURE_SIDE_PX)] = PICTURE_SIDE_PX,
     ) -> Response:
         """Download the index's copy of a photo."""

@@ -3,29 +3,25 @@
 import base64
 import io
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from PIL import Image
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from airglance.core import photos
 from airglance.core.errors import SettingsError
 from airglance.offload.contract import MAX_SIDE_PX, Task
+from airglance.offload.findings import Box
 from airglance.server.limits import PHOTO_FRAMES
 from airglance.server.parts import Parts
 from airglance.server.web.common import Lane, charge, photo_of, takes
 
-
-class Box(BaseModel):
-    """One object, with its edges in pixels."""
-
-    label: str
-    score: float
-    left: float
-    top: float
-    right: float
-    bottom: float
+# A tuple would go out as a list, with no names. Only labels have crowds.
+_BOX_FIELDS: dict[str, Any] = {
+    name: (kind, ...) for name, kind in Box.__annotations__.items() if name != "crowd"
+}
+_Box = create_model("Box", __doc__=Box.__doc__, **_BOX_FIELDS)
 
 
 class Found(BaseModel):
@@ -36,7 +32,7 @@ class Found(BaseModel):
     labels: list[str]
     classes: list[str]
     mask: str | None = Field(description="A grey PNG of indices into classes, in base64.")
-    boxes: list[Box] | None = Field(description="Those that score 0.5 or more, best first.")
+    boxes: list[_Box] | None = Field(description="Of 0.5 or more, best first.")  # type: ignore[valid-type]
 
 
 def open_tasks(specs: Iterable[str]) -> dict[str, Task]:
@@ -64,7 +60,7 @@ def routes(parts: Parts, tasks: dict[str, Task]) -> APIRouter:
             Image.fromarray(findings.mask).save(file := io.BytesIO(), "PNG")
             mask = base64.b64encode(file.getvalue()).decode()
         if findings.boxes is not None:
-            boxes = [Box(**box._asdict()) for box in findings.sure_boxes]
+            boxes = [_Box(**box._asdict()) for box in findings.sure_boxes]
         height, width = pixels.shape[:2]
         names = {"labels": findings.labels, "classes": list(findings.classes)}
         return Found(width=width, height=height, mask=mask, boxes=boxes, **names)

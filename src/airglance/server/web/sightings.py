@@ -4,20 +4,20 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, BaseModel
 
 from airglance.camera.sender import DEFAULT_PICTURE_BYTES
 from airglance.core.tables import inert
 from airglance.server.parts import Parts
-from airglance.server.records import Device, DeviceRow, Sighting
-from airglance.server.web.common import MOST_ID, gives
+from airglance.server.photos import with_todays_photos
+from airglance.server.records import Device, Sighting
+from airglance.server.web.common import Id, MaybeId, gives
 
-Id = Annotated[int, Path(ge=0, le=MOST_ID)]
-Mark = Annotated[int | None, Query(ge=0, le=MOST_ID)]
 LabelFilter = Annotated[str | None, Query(description='Empty for "no match".')]
 Since = Annotated[
     datetime | None,
@@ -39,19 +39,22 @@ class DeviceSettings(BaseModel, extra="forbid"):
 def routes(parts: Parts) -> APIRouter:
     """Return the routes."""
     router, journal = APIRouter(prefix="/api", tags=["sightings"]), parts.journal
+    current = partial(with_todays_photos, parts.live.index)
 
     @router.get("/sightings")
     def sightings(
         device: str | None = None,
         label: LabelFilter = None,
         since: Since = None,
-        before: Mark = None,
-        after: Mark = None,
+        before: MaybeId = None,
+        after: MaybeId = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> list[Sighting]:
         """List the newest first, `before` an id; or follow what changed `after` a revision."""
-        return journal.sightings(
-            device=device, label=label, since=since, before=before, after=after, limit=limit
+        return current(
+            journal.sightings(
+                device=device, label=label, since=since, before=before, after=after, limit=limit
+            )
         )
 
     @router.get("/revision")
@@ -71,21 +74,21 @@ def routes(parts: Parts) -> APIRouter:
         device: str | None = None, label: LabelFilter = None, since: Since = None
     ) -> Response:
         """Export all that match, with every field."""
-        pages = journal.pages(device, label, since)
+        pages = map(current, journal.pages(device, label, since))
         lines = ("".join(f"{one.model_dump_json()}\n" for one in page) for page in pages)
         return _download(lines, "jsonl", "application/jsonl")
 
     @router.get("/sightings/{sighting}")
     def one_sighting(sighting: Id) -> Sighting:
         """Describe one."""
-        return journal.sighting(sighting).shown()
+        return current([journal.sighting(sighting).shown()])[0]
 
     @router.post("/sightings/{sighting}/picture")
     def ask_for_picture(
         sighting: Id, size: Annotated[int, Query(alias="bytes")] = DEFAULT_PICTURE_BYTES
     ) -> Sighting:
         """Ask its camera for a JPEG of at most so many bytes."""
-        return parts.station.ask_for_picture(sighting, size, parts.networks)
+        return current([parts.station.ask_for_picture(sighting, size, parts.networks)])[0]
 
     @router.get(
         "/sightings/{sighting}/picture", response_class=Response, responses=gives("image/jpeg")
@@ -95,11 +98,9 @@ def routes(parts: Parts) -> APIRouter:
         return Response(journal.picture(sighting), media_type="image/jpeg")
 
     @router.get("/devices")
-    def devices() -> list[Device]:
-        """List the cameras, with what each has sent and been sent."""
-        return [
-            row.shown() for row in journal.records(DeviceRow, "SELECT * FROM devices ORDER BY name")
-        ]
+    def devices(limit: MaybeId = None) -> list[Device]:
+        """List the cameras with what each has cost: all, or the `limit` that were last heard."""
+        return journal.devices(limit)
 
     @router.put("/devices")
     def set_device(name: str, settings: DeviceSettings) -> Device:
