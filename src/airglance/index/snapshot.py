@@ -1,7 +1,7 @@
 """One kit's view of the gallery at one moment, ready to be searched."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -9,12 +9,13 @@ import numpy as np
 
 from airglance.core.files import Array, Arrays, unpack_small
 from airglance.core.messages import Reception
+from airglance.core.work import batches
 from airglance.index.answers import Match
 from airglance.index.finder import Finder, vectors_of
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
 from airglance.index.strangers import Crowding, Strangers
-from airglance.schemes.contract import Aimer, Gallery, Heard, Ranking, Searchers, is_empty
+from airglance.schemes.contract import Aim, Aimer, Gallery, Heard, Ranking, Searchers, is_empty
 
 _ROWS = "SELECT label, id, path, vector FROM photos CROSS JOIN records ON id = photo WHERE kit = ?"
 _LISTED = "IN (SELECT value FROM json_each(?))"
@@ -99,11 +100,14 @@ class Snapshot:
         labels: set[str] = set()
         chosen: list[Row] = []
         for aim, photos in zip(aims, self._finder.suggest(aims, _SUGGESTED * wanted), strict=True):
-            if rows := [row for row in self._rows(photos) if row.label != hidden]:
-                order = np.argsort(-aim.scores(vectors_of([row.vector for row in rows])))
-                best = list(dict.fromkeys(rows[place].label for place in order.tolist()))
-                labels.update(best[: round(_KEPT * wanted)])
-                chosen += (row for row in rows if row.label in labels)
+            own: set[str] = set()
+            for row in self._by_score(aim, photos):
+                if len(own) >= _KEPT * wanted:
+                    break
+                if row.label != hidden:
+                    own.add(row.label)
+                    chosen.append(row)
+            labels |= own
         first = self._store.column(
             "SELECT photos.id FROM json_each(?) JOIN photos ON photos.id IN "
             "(SELECT id FROM photos WHERE label = value ORDER BY id LIMIT ?)",
@@ -112,6 +116,17 @@ class Snapshot:
         chosen += self._rows(list(set(first) - {row.photo for row in chosen}))
         once = {row.photo: row for row in chosen}.values()
         return _Table(self._store, self._kit, once, self._labels)
+
+    def _by_score(self, aim: Aim, photos: list[int]) -> Iterator[Row]:
+        """Yield the photos, best first. Few are wanted, so each is named only as its turn comes."""
+        listed = f"SELECT photo, vector FROM records WHERE kit = ? AND photo {_LISTED}"
+        if records := self._store.run(listed, self._kit.number, json.dumps(photos)):
+            order = np.argsort(-aim.scores(vectors_of([vector for _, vector in records])))
+            for batch in batches(records[place] for place in order.tolist()):
+                named = f"SELECT id, label, path FROM photos WHERE id {_LISTED}"
+                rows = self._store.run(named, json.dumps([photo for photo, _ in batch]))
+                names = {photo: (label, photo, path) for photo, label, path in rows}
+                yield from (Row._make((*names[photo], vector)) for photo, vector in batch)
 
 
 class _Table:

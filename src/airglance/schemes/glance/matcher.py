@@ -83,10 +83,14 @@ class GlanceMatcher:
         return [_aim(self._codec.quantiser, s) for s in (first, second)[: 1 + bool(second.size)]]
 
 
+def _read(reception: Reception) -> tuple[wire.Symbols, wire.Symbols]:
+    return _decoded(tuple(reception.by_offset().items()))
+
+
 # A large gallery's search reads a message twice.
 @lru_cache(4)
-def _read(reception: Reception) -> tuple[wire.Symbols, wire.Symbols]:
-    return wire.read(reception.by_offset())
+def _decoded(arrived: tuple[tuple[int, int], ...]) -> tuple[wire.Symbols, wire.Symbols]:
+    return wire.read(dict(arrived))
 
 
 def _aim(quantiser: Quantiser, symbols: wire.Symbols) -> Aim:
