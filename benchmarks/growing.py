@@ -2,8 +2,9 @@
 
 Half of the growth is in depth, and half in breadth. Each real label gets a family of look-alikes,
 as like each other as it is to its nearest real rival. They share the keypoints of a quarter of the
-photo, as cartons share a logo, and the rest of its words in other places. All that is then copied
-with the vectors' signs flipped at random: a site of other things, as crowded as the first.
+photo, as cartons share a logo; its other words stand in other places. All that is then copied
+with the vectors' signs flipped at random and the keypoints' places changed round: a site of other
+things, as crowded as the first.
 """
 
 import hashlib
@@ -25,6 +26,8 @@ from airglance.schemes.glance import encoder, wire
 
 # A camera's vector of a gallery photo has about this cosine with the photo's record.
 _QUERY_COSINE = 0.85
+# The share of a logo's keypoints that another photo of it has.
+_FOUND_AGAIN = 0.5
 
 
 def _blend(vectors, cosines, noise):
@@ -32,14 +35,15 @@ def _blend(vectors, cosines, noise):
 
 
 def _look_alike(detail, logo, rng):
-    """Keep the keypoints nearest to `logo`, and deal the others' words out anew."""
-    away = np.argsort(np.hypot(*(detail["poses"][:, :2] - logo).T))[len(detail["poses"]) // 4 :]
+    """Keep those of the keypoints nearest to `logo` that are found again. Deal the rest anew."""
     order = np.arange(len(detail["poses"]))
+    near = np.argsort(np.hypot(*(detail["poses"][:, :2] - logo).T))[: len(order) // 4]
+    away = np.setdiff1d(order, near[rng.random(len(near)) < _FOUND_AGAIN])
     order[away] = rng.permutation(away)
     return detail | {"words": detail["words"][order], "odds": detail["odds"][order]}
 
 
-def _distractors(labels, vectors, details, photos, rng) -> Iterator[tuple[str, np.ndarray, bytes]]:
+def _distractors(labels, vectors, details, photos, rng) -> Iterator[tuple[str, np.ndarray, dict]]:
     names, own = np.unique(labels, return_inverse=True)
     rivals = np.where(own[:, None] == own, 0, vectors @ vectors.T).max(axis=1)
     to_centre = np.sqrt(np.bincount(own, rivals) / np.bincount(own))[own, None]
@@ -51,22 +55,20 @@ def _distractors(labels, vectors, details, photos, rng) -> Iterator[tuple[str, n
     # The real label is one of its family, and no nearer to the centre than the others.
     centres = _blend(vectors, to_centre, unrelated())
     logos = rng.uniform(-0.3, 0.3, (len(vectors), 2))
-    family = [(vectors, None)] + [
+    family = [(vectors, details)] + [
         (
             _blend(centres, to_centre, unrelated()),
-            [pack(_look_alike(*each, rng)) for each in zip(details, logos, strict=True)],
+            [_look_alike(*each, rng) for each in zip(details, logos, strict=True)],
         )
         for _ in range(round((photos / len(vectors)) ** 0.5) - 1)
     ]
     for site in count():
         signs = rng.choice(np.float32([-1, 1]), vectors.shape[1]) if site else np.float32(1)
-        for member, (rows, packed) in enumerate(family):
+        for member, (rows, kept) in enumerate(family):
             if site or member:
-                packed = packed or [
-                    pack(_look_alike(*each, rng)) for each in zip(details, logos, strict=True)
-                ]
+                moved = (one | {"poses": np.roll(one["poses"], site, axis=0)} for one in kept)
                 named = (f"{label} {site}.{member}" for label in labels)
-                yield from zip(named, rows * signs, packed, strict=True)
+                yield from zip(named, rows * signs, moved, strict=True)
 
 
 def _probe(codec, vector, detail, rng):
@@ -100,11 +102,11 @@ def grow(source: Path, path: Path, photos: int) -> None:
             digest = hashlib.sha256(vector).digest()
             # A calibration asks the photos of the lowest hashes, so only those need a probe.
             asked = int.from_bytes(digest[:4]) / 2**32 < 1.2 * MOST_PROBES / photos
-            probe = _probe(codec, vector, unpack(detail), rng) if asked else None
+            probe = _probe(codec, vector, detail, rng) if asked else None
             new = db.execute(
                 "INSERT INTO photos VALUES (NULL, ?, '', 0, NULL, ?)", (label, digest)
             ).lastrowid
             db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (new, kit, vector.data, probe))
-            db.execute("INSERT INTO details VALUES (?, ?, ?)", (new, kit, detail))
+            db.execute("INSERT INTO details VALUES (?, ?, ?)", (new, kit, pack(detail)))
     with Index.open(draft.rename(path)) as index:
         index.calibrate()

@@ -102,7 +102,7 @@ def _prove(asker: Array, matches: Array, out: Array) -> None:
     """Grow a map from each of the best-supported matches, and keep the evidence in `out`."""
     support, best = _support(matches), 0.0
     for _ in range(_SEEDS):
-        seed = np.argmax(support)
+        seed = int(np.argmax(support))
         if support[seed] <= 0:
             break
         nats = _grow(seed, asker, matches, support, len(out))

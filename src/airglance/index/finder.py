@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,21 +20,29 @@ from airglance.core.errors import FormatError, StorageError
 from airglance.core.files import Array, pack, prefixed, under, written_whole
 from airglance.core.kit import arrays_of
 from airglance.core.work import Progress, silent
+from airglance.features.pooling import unit
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
 from airglance.schemes.contract import Aim, Aimer
 
+if TYPE_CHECKING:
+    from airglance.index.sieve import Sieve
+
 VERSION = 1
 LARGE_PHOTOS = 30_000
 """From here on, finding a few photos is quicker than scoring all."""
+LABEL_PHOTOS = 32
+"""A label's mean is then that of its first photos, so many at most."""
 # Opening reads the changes that the file lacks, so it is written anew after so many.
 _LAG_PHOTOS, _LAG_SHARE = 1000, 0.01
 _SAMPLE_PHOTOS = 4096
 _CHUNK_PHOTOS = 16_384
 # Each label's first photo is in a sieve of its own, so that no few labels can fill a short list.
-_PARTS = ("first", "later")
+# The mean of a label of several photos goes by the id of the last.
+_PARTS = ("first", "later", "means")
+_KIN = "FROM photos AS kin WHERE label = photos.label"
 _RECORDS = (
-    "SELECT id, vector, id > (SELECT min(id) FROM photos AS kin WHERE label = photos.label) "
+    f"SELECT id, vector, id > (SELECT min(id) {_KIN}), id = (SELECT max(id) {_KIN}), label "
     "FROM photos CROSS JOIN records ON id = photo WHERE kit = ?"
 )
 
@@ -68,6 +76,16 @@ def vectors_of(blobs: Sequence[bytes]) -> Array:
     return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), -1 if blobs else 0)
 
 
+def first_photos(store: Store, kit: int, labels: Iterable[str]) -> list[Any]:
+    """Return the label, id, path and vector of each label's first photos, label by label."""
+    return store.run(
+        "SELECT label, photo, photos.path, vector FROM json_each(?) CROSS JOIN photos ON "
+        "photos.id IN (SELECT id FROM photos WHERE label = value ORDER BY id LIMIT ?) "
+        "CROSS JOIN records ON photos.id = photo WHERE kit = ? ORDER BY json_each.rowid",
+        *(json.dumps(list(labels)), LABEL_PHOTOS, kit),
+    )
+
+
 def keep_up(store: Store, kits: Iterable[StoredKit], progress: Progress) -> None:
     """Write each finder that is missing or lags far behind, and delete those of no use."""
     needed = {kit.kit.id: kit for kit in kits if suits(store, kit)}
@@ -84,7 +102,7 @@ class Finder:
 
     def __init__(self, store: Store, kit: StoredKit) -> None:
         self._store, self._kit, self._path = store, kit.number, path_of(store, kit.kit.id)
-        self._sieves: list[Any] = []
+        self._sieves: dict[str, Sieve] = {}
         self._known: _Change | None = None
         self._removed: set[int] = set()
 
@@ -116,18 +134,23 @@ class Finder:
             self._removed |= set(photos) - {photo for photo, *_ in rows}
         self._known = latest
 
-    def suggest(self, aims: list[Aim], count: int) -> list[list[int]]:
+    def photos(self, aims: list[Aim], count: int) -> list[list[int]]:
         """Return, for each aim, the ids of a few times `count` photos. Its best are among them."""
-        found: list[list[int]] = [[] for _ in aims]
-        for sieve in self._sieves:
-            for asked in (count, count + len(self._removed)):
-                sifted = [own.tolist() for own in sieve.sift(aims, asked)]
-                kept = [[p for p in own if p not in self._removed] for own in sifted]
-                if all(2 * len(some) >= len(own) for some, own in zip(kept, sifted, strict=True)):
-                    break
-            for photos, more in zip(found, kept, strict=True):
-                photos += more
-        return found
+        first, later = (self._sift(part, aims, count) for part in ("first", "later"))
+        return [some + more for some, more in zip(first, later, strict=True)]
+
+    def means(self, aims: list[Aim], count: int) -> list[int]:
+        """Return a photo's id for each of the labels whose means score about the best."""
+        return [photo for own in self._sift("means", aims, count) for photo in own]
+
+    def _sift(self, part: str, aims: list[Aim], count: int) -> list[list[int]]:
+        """Return about `count` photos for each aim, best first, that have not been removed."""
+        for asked in (count, count + len(self._removed)):
+            sifted = [own.tolist() for own in self._sieves[part].sift(aims, asked)]
+            kept = [[photo for photo in own if photo not in self._removed] for own in sifted]
+            if all(2 * len(some) >= len(own) for some, own in zip(kept, sifted, strict=True)):
+                break
+        return [own[:count] for own in kept]
 
     def _latest(self) -> _Change:
         last = "SELECT number, mark FROM changes WHERE kit = ? ORDER BY number DESC LIMIT 1"
@@ -150,7 +173,7 @@ class Finder:
         self._known, self._removed = None, set()
         with suppress(OSError, FormatError, KeyError, RuntimeError):
             arrays = arrays_of(self._path.read_bytes(), str(self._path), "finder", VERSION, "")
-            self._sieves = [Sieve.read(under(part, arrays)) for part in _PARTS]
+            self._sieves = {part: Sieve.read(under(part, arrays)) for part in _PARTS}
             self._known = _Change(*arrays["change"].tolist())
         if not self._is_recent(self._known):
             log.warning("making %s, once: it is missing, or is not this index's", self._path)
@@ -163,8 +186,8 @@ class Finder:
         sample = self._store.run(
             f"{_RECORDS} ORDER BY picture_sha256 LIMIT ?", self._kit, _SAMPLE_PHOTOS
         )
-        empty = Sieve.fitted(vectors_of([vector for _, vector, _ in sample])).arrays()
-        self._sieves = [Sieve.read(empty) for _ in _PARTS]
+        empty = Sieve.fitted(vectors_of([vector for _, vector, *_ in sample])).arrays()
+        self._sieves = {part: Sieve.read(empty) for part in _PARTS}
         last, done, total = 0, 0, self._store.tally().photos
         following = f"{_RECORDS} AND id > ? ORDER BY id LIMIT ?"
         while rows := self._store.run(following, self._kit, last, _CHUNK_PHOTOS):
@@ -174,14 +197,20 @@ class Finder:
         self._known = self._latest()
         self._write()
 
-    def _take(self, rows: list[tuple[int, bytes, int]]) -> None:
-        for part, sieve in enumerate(self._sieves):
-            own = [row for row in rows if row[2] == part]
-            sieve.add(np.array([row[0] for row in own]), vectors_of([row[1] for row in own]))
+    def _take(self, rows: list[tuple[int, bytes, bool, bool, str]]) -> None:
+        for part, wanted in (("first", False), ("later", True)):
+            own = {photo: vector for photo, vector, later, *_ in rows if later == wanted}
+            self._sieves[part].add(np.array(list(own)), vectors_of(list(own.values())))
+        ended = {label: photo for photo, _, later, last, label in rows if later and last}
+        if kin := first_photos(self._store, self._kit, ended):
+            labels, _, _, vectors = zip(*kin, strict=True)
+            starts = [n for n, label in enumerate(labels) if not n or label != labels[n - 1]]
+            means = unit(np.add.reduceat(vectors_of(vectors), starts))
+            self._sieves["means"].add(np.array([ended[labels[n]] for n in starts]), means)
 
     def _write(self) -> None:
         arrays = {"airglance_finder": np.array(VERSION), "change": np.array(self._known)}
-        for part, sieve in zip(_PARTS, self._sieves, strict=True):
+        for part, sieve in self._sieves.items():
             arrays |= prefixed(part, sieve.arrays())
         try:
             with written_whole(self._path, overwrite=True) as scratch:

@@ -1,5 +1,6 @@
 """A faiss scan of very many vectors, for the few hundred that an `Aim` may score best."""
 
+from itertools import pairwise
 from typing import Self
 
 import faiss
@@ -10,8 +11,11 @@ from airglance.schemes.contract import Aim
 
 # faiss sums a byte for each pair of directions in 16 bits. The rest are the least telling.
 _MOST_DIRECTIONS = 512
-# The best of very many photos lies about this many deviations above the rest.
-_BEST_DEVIATIONS, _BEST_SHARE = 4.5, 0.9
+# The best of very many photos lies about this many deviations above the rest, but no higher than
+# this share of the highest score that there could be.
+_BEST_DEVIATIONS, _BEST_SHARE = 4.5, 0.6
+# Two directions that may blend are tried at these angles.
+_ANGLES = np.arange(8) * np.pi / 4
 
 
 class Sieve:
@@ -53,26 +57,36 @@ class Sieve:
             self._photos = np.append(self._photos, photos)
 
     def sift(self, aims: list[Aim], count: int) -> list[Array]:
-        """Return, for each aim, the ids of about the best `count` along each of its directions."""
+        """Return, for each aim, the ids of about the best `count`, best first."""
         if not len(self._photos):
             return [self._photos] * len(aims)
         questions = [self._question(aim) for aim in aims]
-        _, rows = self._codes.search(np.concatenate(questions), min(count, len(self._photos)))
-        ends = np.cumsum([len(question) for question in questions])
-        return [self._photos[own[own >= 0]] for own in np.split(rows, ends[:-1])]
+        scores, rows = self._codes.search(np.concatenate(questions), min(count, len(self._photos)))
+        found = []
+        for start, end in pairwise(np.cumsum([0, *map(len, questions)])):
+            best = rows[start:end].ravel()[np.argsort(-scores[start:end], axis=None)[:count]]
+            found.append(self._photos[best[best >= 0]])
+        return found
 
     def _question(self, aim: Aim) -> Array:
         """Put the tangent at the usual length in the place of the root that divides the score."""
+        directions = aim.directions
+        if len(directions) > 1:
+            directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) @ directions
         usual = aim.weights @ self._mean_squares + 1e-30
-        deviation = np.sqrt(aim.directions**2 @ self._mean_squares / usual)
-        highest = np.sqrt((aim.directions**2 / (aim.weights + 1e-30)).sum(axis=1))
+        deviation = np.sqrt(directions**2 @ self._mean_squares / usual)
+        highest = np.sqrt((directions**2 / (aim.weights + 1e-30)).sum(axis=1))
         best = np.minimum(_BEST_DEVIATIONS * deviation, _BEST_SHARE * highest)
-        return _with_squares(aim.directions, -np.outer(best / (2 * usual**0.5), aim.weights))
+        return _with_squares(directions, -np.outer(best / (2 * usual**0.5), aim.weights))
 
 
 def _with_squares(values: Array, squares: Array) -> Array:
-    """Interleave them, with a last direction of zeros if that makes the number even."""
-    count = min(values.shape[1], _MOST_DIRECTIONS)
-    rows = np.zeros((len(values), 2 * (count + count % 2)), np.float32)
-    rows[:, : 2 * count : 2], rows[:, 1 : 2 * count : 2] = values[:, :count], squares[:, :count]
-    return rows
+    """Lay out four numbers for each code.
+
+    The most telling direction is paired with the least, and so on, so that it gets most of the
+    bits. Of an odd number, the last is left out.
+    """
+    half = min(values.shape[1], _MOST_DIRECTIONS) // 2
+    parts = [x for both in (values, squares) for x in (both[:, :half], both[:, half:][:, :half])]
+    parts[1::2] = (part[:, ::-1] for part in parts[1::2])
+    return np.stack(parts, axis=2, dtype=np.float32).reshape(len(values), -1)

@@ -11,7 +11,7 @@ from airglance.core.files import Array, Arrays, unpack_small
 from airglance.core.messages import Reception
 from airglance.core.work import batches
 from airglance.index.answers import Match
-from airglance.index.finder import Finder, vectors_of
+from airglance.index.finder import Finder, first_photos, vectors_of
 from airglance.index.kits import StoredKit
 from airglance.index.store import Store
 from airglance.index.strangers import Crowding, Strangers
@@ -20,9 +20,7 @@ from airglance.schemes.contract import Aim, Aimer, Gallery, Heard, Ranking, Sear
 _ROWS = "SELECT label, id, path, vector FROM photos CROSS JOIN records ON id = photo WHERE kit = ?"
 _LISTED = "IN (SELECT value FROM json_each(?))"
 # For each label that a searcher looks at: the photos that a finder suggests, and the labels kept.
-_SUGGESTED, _KEPT = 8, 1.5
-# A kept label stands by the photos that were suggested, and by this many of its first.
-_LABEL_PHOTOS = 16
+_SUGGESTED, _KEPT = 6, 1.25
 
 
 class Row(NamedTuple):
@@ -99,7 +97,7 @@ class Snapshot:
         wanted = max(count, *(aim.labels for aim in aims))
         labels: set[str] = set()
         chosen: list[Row] = []
-        for aim, photos in zip(aims, self._finder.suggest(aims, _SUGGESTED * wanted), strict=True):
+        for aim, photos in zip(aims, self._finder.photos(aims, _SUGGESTED * wanted), strict=True):
             own: set[str] = set()
             for row in self._by_score(aim, photos):
                 if len(own) >= _KEPT * wanted:
@@ -108,12 +106,8 @@ class Snapshot:
                     own.add(row.label)
                     chosen.append(row)
             labels |= own
-        first = self._store.column(
-            "SELECT photos.id FROM json_each(?) JOIN photos ON photos.id IN "
-            "(SELECT id FROM photos WHERE label = value ORDER BY id LIMIT ?)",
-            *(json.dumps(list(labels)), _LABEL_PHOTOS),
-        )
-        chosen += self._rows(list(set(first) - {row.photo for row in chosen}))
+        labels |= {row.label for row in self._rows(self._finder.means(aims, wanted))}
+        chosen += map(Row._make, first_photos(self._store, self._kit.number, labels))
         once = {row.photo: row for row in chosen}.values()
         return _Table(self._store, self._kit, once, self._labels)
 

@@ -130,7 +130,7 @@ class Aim:
     """What a search looks for in the records' vectors."""
 
     directions: Array
-    """One a row."""
+    """One row; or two, where the direction may be any blend of them."""
     weights: Array
     labels: int
     """How many of the best labels the searcher needs."""
@@ -138,7 +138,8 @@ class Aim:
     def scores(self, vectors: Array) -> Array:
         """Return each one's product with its best direction, over its length under the weights."""
         lengths = np.sqrt(vectors**2 @ self.weights + 1e-9)
-        return np.asarray((vectors @ self.directions.T).max(axis=1) / lengths)
+        products = self.directions @ vectors.T
+        return np.asarray((products[0] if len(products) == 1 else np.hypot(*products)) / lengths)
 
 
 @runtime_checkable

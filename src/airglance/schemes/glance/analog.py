@@ -15,14 +15,12 @@ from airglance.schemes.glance.items import RIVALS, Items
 # A true match's cosine strays by this much with no noise. Its log-likelihood goes as the cosine
 # over the whole variance.
 _STRAYING, _SHARPNESS = 0.15, 1.1
-# Where the gain's phase is unknown, a large gallery is sifted at this many.
-_PHASES = 6
 
 
 def aim(reception: NoisySymbols, amplitudes: Array) -> Aim:
     """Return the correlation that `AnalogSearcher` takes, for directions sent at `amplitudes`."""
-    turns = np.arange(_PHASES if reception.gain is None else 1) / _PHASES
-    heard = np.outer(np.exp(2j * np.pi * turns), _matched(reception)).view(np.float64)
+    phases = [1 + 0j, 1j] if reception.gain is None else [1 + 0j]
+    heard = np.outer(phases, _matched(reception)).view(np.float64)
     sent = np.arange(heard.shape[1]) % len(amplitudes)
     directions = np.stack([np.bincount(sent, row, len(amplitudes)) for row in heard]) * amplitudes
     weights = np.bincount(sent, minlength=len(amplitudes)) * amplitudes**2
