@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from airglance.camera.camera import Camera
     from airglance.camera.scene import Scene
     from airglance.camera.sender import Sender
+    from airglance.core.cluster import cluster
+    from airglance.core.devices import device
     from airglance.core.errors import AirglanceError
     from airglance.core.messages import Reception, Segment
     from airglance.core.symbols import NoisySymbols
@@ -27,6 +29,8 @@ __all__ = [
     "Segment",
     "Sender",
     "Server",
+    "cluster",
+    "device",
     "open_link",
 ]
 
@@ -43,6 +47,8 @@ _HOMES = {
     "Segment": "core.messages",
     "Sender": "camera.sender",
     "Server": "server.server",
+    "cluster": "core.cluster",
+    "device": "core.devices",
     "open_link": "links.registry",
 }
 

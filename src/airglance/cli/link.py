@@ -35,6 +35,7 @@ def run(
     ] = None,
     overwrite: options.Overwrite = False,
     threads: Annotated[int | None, typer.Option(min=1, max=1024, help="One a core.")] = None,
+    cluster: options.Cluster = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -45,7 +46,7 @@ def run(
 
     link, sizes = airglance.open_link(spec), _sizes(numbers(budgets or []))
     if isinstance(link, PacketRadio):
-        if snr_db or output:
+        if snr_db or output or cluster:
             raise SettingsError(
                 f"{link.name} has no SNR to sweep or to chart: leave those options out"
             )
@@ -59,18 +60,19 @@ def run(
     if snr_db or "snr_db" not in link.model_fields_set:
         links = [link.changed(snr_db=snr) for snr in numbers(snr_db or _USUAL_SNRS)]
     points: list[Point] = []
-    while links:
-        with progress_bars(lines=False) as progress:
-            point = sweep.measure(
-                links.pop(0),
-                slots,
-                block_bytes=sizes[0] if sizes else None,
-                seed=seed,
-                threads=threads,
-                progress=progress,
-            )
-        say(as_json, asdict(point), *[_HEADER] * (not points), _row(point))
-        points.append(point)
+    with options.placed(cluster):
+        while links:
+            with progress_bars(lines=False) as progress:
+                point = sweep.measure(
+                    links.pop(0),
+                    slots,
+                    block_bytes=sizes[0] if sizes else None,
+                    seed=seed,
+                    threads=threads,
+                    progress=progress,
+                )
+            say(as_json, asdict(point), *[_HEADER] * (not points), _row(point))
+            points.append(point)
     if not as_json and len({point.block_bits for point in points}) > 1:
         fixing = "--bytes" if points[0].mcs is None else "mcs="
         print(f"Each block was as long as fits its SNR. For a waterfall, fix it with {fixing}.")

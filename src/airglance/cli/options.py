@@ -1,10 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import airglance
 from airglance.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -38,6 +41,20 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same luc
 FalseMatchRate = Annotated[
     float | None, typer.Option(help="The most of the strangers to name, such as 0.01.")
 ]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on: tcp://10.0.0.5:8786."),
+]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N. auto takes a GPU if any.")
+]
+
+
+@contextmanager
+def placed(cluster: str | None = None, device: str = "auto") -> Iterator[None]:
+    """Run the block where `--cluster` and `--device` say."""
+    with airglance.device(device), nullcontext() if cluster is None else airglance.cluster(cluster):
+        yield
 
 
 def parse_box(text: str | None) -> list[float] | None:

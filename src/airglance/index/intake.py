@@ -4,13 +4,15 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, tee
 from pathlib import Path
 
 from airglance.core import photos
+from airglance.core.carried import Carried
 from airglance.core.errors import PhotoError
-from airglance.core.work import Progress, batches, counted, in_parallel
+from airglance.core.work import Progress, batches, counted, in_parallel, spread
 from airglance.features.frames import SMALLEST_SIDE_PX, is_blank
+from airglance.features.runtime import checked_device
 from airglance.index.sources import Source
 from airglance.index.store import Store
 
@@ -36,37 +38,37 @@ class Summary:
     """Files that are not photos."""
 
 
-@dataclass(frozen=True)
-class _Read:
-    source: Source
-    file_sha256: bytes | None = None
-    jpeg: bytes = b""
-    problem: str = ""
-
-
 def take_in(store: Store, sources: Sequence[Source], others: int, progress: Progress) -> Summary:
     """Store a picture of each new photo; `others` counts the files that were not photos."""
-
-    def read(source: Source) -> _Read:
-        digest = _file_digest(source)
-        if store.value("SELECT 1 FROM photos WHERE file_sha256 = ?", digest):
-            return _Read(source, digest)
-        try:
-            picture = photos.load(source.photo)
-        except PhotoError as error:
-            return _Read(source, problem=str(error))
-        if is_blank(picture):
-            small = min(picture.shape[:2]) < SMALLEST_SIDE_PX
-            why = f"under {SMALLEST_SIDE_PX} pixels a side" if small else "blank, with no edges"
-            return _Read(source, problem=f"{photos.name_of(source.photo)}: {why}")
-        return _Read(source, digest, photos.to_jpeg(picture, PICTURE_SIDE_PX, PICTURE_QUALITY))
-
+    checked_device()
+    ahead, digests = tee(in_parallel(_file_digest, sources))
+    seen = (store.value("SELECT 1 FROM photos WHERE file_sha256 = ?", digest) for digest in ahead)
+    new = (None if old else Carried(s.photo) for s, old in zip(sources, seen, strict=True))
+    read = zip(spread(_picture, new), sources, digests, strict=True)
     summary = Summary(passed_over=others)
-    for batch in batches(counted(in_parallel(read, sources), "Reading", len(sources), progress)):
+    for batch in batches(counted(read, "Reading", len(sources), progress)):
         with store.transaction():
-            for photo in batch:
-                _keep(store, photo, summary)
+            for picture, source, digest in batch:
+                if isinstance(picture, str):
+                    _report(summary.broken, f"skipped {picture}")
+                else:
+                    _keep(store, source, digest, picture, summary)
     return summary
+
+
+def _picture(photo: Carried | None) -> bytes | str:
+    """Return the JPEG to keep, or why there is none. A file that was seen before needs none."""
+    if photo is None:
+        return b""
+    try:
+        picture = photo.load()
+    except PhotoError as error:
+        return str(error)
+    if is_blank(picture):
+        small = min(picture.shape[:2]) < SMALLEST_SIDE_PX
+        why = f"under {SMALLEST_SIDE_PX} pixels a side" if small else "blank, with no edges"
+        return f"{photo.name}: {why}"
+    return photos.to_jpeg(picture, PICTURE_SIDE_PX, PICTURE_QUALITY)
 
 
 def _file_digest(source: Source) -> bytes | None:
@@ -80,15 +82,14 @@ def _file_digest(source: Source) -> bytes | None:
         return None
 
 
-def _keep(store: Store, photo: _Read, summary: Summary) -> None:
-    if photo.problem:
-        _report(summary.broken, f"skipped {photo.problem}")
-        return
-    source, digest = photo.source, hashlib.sha256(photo.jpeg).digest()
+def _keep(
+    store: Store, source: Source, file_sha256: bytes | None, jpeg: bytes, summary: Summary
+) -> None:
+    digest = hashlib.sha256(jpeg).digest()
     name = source.path or "the photo"
     twins = store.run(
         "SELECT label, path FROM photos WHERE file_sha256 = ? OR picture_sha256 = ?",
-        photo.file_sha256,
+        file_sha256,
         digest,
     )
     if twins:
@@ -104,9 +105,9 @@ def _keep(store: Store, photo: _Read, summary: Summary) -> None:
     label = _free_label(store, source.label) if source.named_by_stem else source.label
     if label != source.label:
         _report(summary.renamed, f"labelled {name} {label!r}: another photo is {source.label!r}")
-    row = (label, source.path, source.named_by_stem, photo.file_sha256, digest)
+    row = (label, source.path, source.named_by_stem, file_sha256, digest)
     number = store.value("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", *row)
-    store.run("INSERT INTO pictures VALUES (?, ?)", number, photo.jpeg)
+    store.run("INSERT INTO pictures VALUES (?, ?)", number, jpeg)
     summary.added += 1
 
 

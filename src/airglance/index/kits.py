@@ -3,18 +3,19 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from airglance.core import photos
+from airglance.core import devices, photos
 from airglance.core.errors import GalleryError, SettingsError
 from airglance.core.files import Arrays, PathLike, pack, unpack
 from airglance.core.kit import Kit, kit_file
-from airglance.core.work import Progress, batches, counted, in_parallel
+from airglance.core.work import Progress, Shared, batches, counted, spread
 from airglance.features.backbone import read_backbone
+from airglance.features.runtime import accelerated
 from airglance.index.probes import Probe
 from airglance.index.rehearsal import rehearse
 from airglance.index.store import Store
@@ -26,8 +27,16 @@ MOST_FITTED_PHOTOS = 2000
 _OTHERS = 2
 
 
+class _Sitting(NamedTuple):
+    """All that describing a photo takes."""
+
+    jpeg: bytes
+    others: list[bytes]
+    rng: np.random.Generator
+
+
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Shared):
     """A scheme with its settings and backbone: all that a description depends on."""
 
     name: str
@@ -56,19 +65,19 @@ class Recipe:
         """The name under which its descriptions are saved."""
         return f"{self.spec} {hashlib.sha256(self.scheme.backbone).hexdigest()}"
 
-    def describe(self, store: Store, photo: int) -> Arrays:
-        """Return the photo's saved description, or make it."""
+    def gathered(self, store: Store, photo: int) -> bytes | _Sitting:
+        """Return the photo's saved description, or what it is made from."""
         saved = store.value(
             "SELECT arrays FROM descriptions WHERE photo = ? AND recipe = ?", photo, self.key
         )
         if saved is not None:
-            return unpack(saved)
+            return bytes(saved)
         jpeg = store.value("SELECT jpeg FROM pictures WHERE photo = ?", photo)
         if jpeg is None:
             raise GalleryError("a photo was removed while it was being enrolled: run this again")
         rng = np.random.default_rng(int.from_bytes(hashlib.sha256(jpeg).digest()))
         others = [
-            photos.load(other)
+            other
             for start in rng.integers(store.value("SELECT max(id) + 1 FROM photos"), size=_OTHERS)
             for other in store.column(
                 "SELECT jpeg FROM pictures JOIN photos ON id = photo WHERE id >= ? "
@@ -77,10 +86,18 @@ class Recipe:
                 photo,
             )
         ]
-        return self.scheme.describe(photos.load(jpeg), others, rng)
+        return _Sitting(jpeg, others, rng)
+
+    def describe(self, device: str, given: bytes | _Sitting) -> Arrays:
+        """Return the description of what was `gathered`."""
+        if isinstance(given, bytes):
+            return unpack(given)
+        picture, *others = map(photos.load, (given.jpeg, *given.others))
+        with accelerated(device):
+            return self.scheme.describe(picture, others, given.rng)
 
 
-class StoredKit:
+class StoredKit(Shared):
     """One kit of an index."""
 
     def __init__(self, store: Store, number: int) -> None:
@@ -92,7 +109,15 @@ class StoredKit:
         self.rehearsal = Strangers(**unpack(rehearsal))
         self.kit = Kit.read(self.file(), f"a kit in {store.path}")
         self.recipe = Recipe(*registry.scheme(spec, lambda: self.kit.backbone))
-        self.matcher: Matcher = self.recipe.scheme.matcher(self.kit.model)
+        _ = self.matcher  # A kit of a newer version is refused here.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_store": None}
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        """The server's side of the kit."""
+        return self.recipe.scheme.matcher(self.kit.model)
 
     def enrol(self, photo: int, description: Arrays) -> tuple[bytes, bytes | None, bytes]:
         """Return the photo's vector, probe and detail. Only a photo new to the fit is a probe."""
@@ -117,9 +142,12 @@ def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
     if not chosen:
         raise GalleryError("the gallery has no photos to fit on")
     ids, labels, digests = zip(*chosen, strict=True)
-    described = in_parallel(lambda photo: (photo, recipe.describe(store, photo)), ids)
+    gathered = (recipe.gathered(store, photo) for photo in ids)
+    described = spread(partial(recipe.describe, devices.chosen.get()), gathered)
     descriptions = []
-    for batch in batches(counted(described, "Describing", len(ids), progress)):
+    for batch in batches(
+        counted(zip(ids, described, strict=True), "Describing", len(ids), progress)
+    ):
         with store.transaction():
             for photo, arrays in batch:
                 store.run(
@@ -148,19 +176,36 @@ def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
 
 def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -> None:
     """Give every photo a record under every kit. Kits of one recipe share the slow step."""
-    missing: dict[int, list[StoredKit]] = {}
+    missing: dict[int, list[int]] = {}
+    by_number = {kit.number: kit for kit in kits}
     for kit in kits:
         for photo in store.unenrolled(kit.number):
-            missing.setdefault(photo, []).append(kit)
+            missing.setdefault(photo, []).append(kit.number)
 
-    def enrol(photo: int) -> list[tuple[int, int, bytes, bytes | None, bytes]]:
-        recipes = {kit.recipe.key: kit.recipe for kit in missing[photo]}
-        described = {key: recipe.describe(store, photo) for key, recipe in recipes.items()}
-        return [(photo, k.number, *k.enrol(photo, described[k.recipe.key])) for k in missing[photo]]
+    def job(photo: int) -> _Enrolment:
+        recipes = {by_number[n].recipe.key: by_number[n].recipe for n in missing[photo]}
+        gathered = {key: recipe.gathered(store, photo) for key, recipe in recipes.items()}
+        return _Enrolment(photo, missing[photo], gathered)
 
-    enrolled = counted(in_parallel(enrol, sorted(missing)), "Enrolling", len(missing), progress)
-    for batch in batches(enrolled):
+    enrolled = spread(partial(_enrol, by_number, devices.chosen.get()), map(job, sorted(missing)))
+    for batch in batches(counted(enrolled, "Enrolling", len(missing), progress)):
         with store.transaction():
             for record in chain.from_iterable(batch):
                 store.enrol(*record)
     store.run("DELETE FROM descriptions")
+
+
+class _Enrolment(NamedTuple):
+    photo: int
+    kits: list[int]
+    gathered: dict[str, bytes | _Sitting]
+    """By the key of each kit's recipe."""
+
+
+def _enrol(
+    kits: dict[int, StoredKit], device: str, job: _Enrolment
+) -> list[tuple[int, int, bytes, bytes | None, bytes]]:
+    own = [kits[number] for number in job.kits]
+    recipes = {kit.recipe.key: kit.recipe for kit in own}
+    described = {key: recipes[key].describe(device, given) for key, given in job.gathered.items()}
+    return [(job.photo, k.number, *k.enrol(job.photo, described[k.recipe.key])) for k in own]

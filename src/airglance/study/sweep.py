@@ -8,7 +8,7 @@ import numpy as np
 
 from airglance.core.errors import SettingsError
 from airglance.core.files import Array
-from airglance.core.work import Progress, in_parallel, silent
+from airglance.core.work import Progress, silent, spread
 from airglance.links.contract import Link
 from airglance.links.registry import open_link
 from airglance.study.metrics import SIGMAS, wilson
@@ -68,7 +68,7 @@ def measure(
     runs = (range(at, min(at + _RUN_BLOCKS, blocks)) for at in range(0, blocks, _RUN_BLOCKS))
     sums, products, done = np.zeros(_COLUMNS), np.zeros((_COLUMNS, _COLUMNS)), 0
     start = time.perf_counter()
-    for outcomes in in_parallel(run, runs, threads):
+    for outcomes in spread(run, runs, threads):
         sums += outcomes.sum(axis=0)
         products += outcomes.T @ outcomes
         done += len(outcomes)
