@@ -56,7 +56,8 @@ def test_every_scheme_budget_and_link_has_its_line_in_every_form(report):
         assert row["top1"] <= row["arrived"] == (0 if row["snr_db"] == -20 else row["arrived"])
     assert max(row["top1"] for row in report.rows) == 1
     names = {path.name for path in (folder / "figures").iterdir()}
-    assert {"top1-airtime-link1.pdf", "map-snr-link2.svg", "top5-bytes-link1.svg"} <= names
+    assert {"top1-airtime-pigeon.pdf", "top5-bytes-pigeon.svg"} <= names
+    assert "map-snr-awgn-symbols=400-code=capacity.svg" in names
     assert len(EXAMPLE.read_text().splitlines()) < 40
 
 

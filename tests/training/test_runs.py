@@ -1,12 +1,13 @@
 """Stopping, resuming and failing."""
 
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import torch
-from support import identities
+from support import TINY, identities
 
 from airglance.core.errors import ExistsError, SettingsError, TrainingError
 from airglance.core.work import silent
@@ -14,6 +15,7 @@ from airglance.schemes.learned.model import Model
 from airglance.study.learning import train
 from airglance.training import jscc, loop
 from airglance.training.checkpoint import Checkpoint
+from airglance.training.networks import FeatureEncoder
 
 SPEC = "jscc-ae:symbols=8,epochs=2"
 
@@ -117,3 +119,13 @@ def test_a_missing_extra_is_named_in_one_line(people, tmp_path):
         result = subprocess.run(command, capture_output=True, text=True)
         [line] = result.stderr.splitlines()
         assert result.returncode == 1 and "[train]" in line
+
+
+def test_a_broken_photo_is_skipped_as_the_others_are_read(photos, tmp_path, monkeypatch, caplog):
+    data = shutil.copytree(photos, tmp_path / "data")
+    (data / "p0" / "broken.png").write_text("no photo")
+    monkeypatch.setattr(FeatureEncoder, "start_from_imagenet", lambda *_: None)
+    monkeypatch.setattr(FeatureEncoder, "exported", lambda *_: b"")
+    for spec, backbone in (("jscc-fc:epochs=1", TINY["backbone"]), ("backbone:epochs=1", None)):
+        assert train(spec, data, tmp_path / spec[:4], backbone=backbone).examples == 18
+    assert caplog.text.count("broken.png") == 2

@@ -51,6 +51,8 @@ def run(
     seed: Annotated[
         int | None, typer.Option(help="Of fitting, splitting and the links: 0.")
     ] = None,
+    cluster: options.Cluster = None,
+    device: options.Device = "auto",
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -85,7 +87,7 @@ def run(
         figures = figures + shortfall(row) if row["sent"] else "no message fits"
         say(as_json, row, f"{row['scheme']} at {size_of(row)}{link}: {figures}")
 
-    with progress_bars(lines=False) as progress:
+    with options.placed(cluster, device), progress_bars(lines=False) as progress:
         report = compare(study, output, overwrite=overwrite, progress=progress, on_row=tell)
     if not as_json:
         say(as_json, {}, "", *report.advice, f"The report is {report.path}")

@@ -7,6 +7,7 @@ import typer
 
 from airglance.cli import options
 from airglance.cli.output import count, progress_bars, say
+from airglance.core.errors import SettingsError
 
 if TYPE_CHECKING:
     from airglance.study.asking import Row
@@ -37,7 +38,11 @@ def run(
         float | None, typer.Option(help="Nothing of a photo is sent after this long.")
     ] = None,
     symbols_a_pixel: Annotated[
-        float | None, typer.Option(help="Compare your own coder with a codec, at this many.")
+        str | None,
+        typer.Option(metavar="N", help="Compare your own coder with a codec, at this many: 1/4."),
+    ] = None,
+    bandwidth_ratio: Annotated[
+        str | None, typer.Option(metavar="N", help="The same for each colour of a pixel: 1/12.")
     ] = None,
     snr_db: options.Snrs = None,
     doppler_hz: Annotated[
@@ -45,14 +50,18 @@ def run(
     ] = None,
     pictures: Annotated[bool, typer.Option(help="Write each picture, mask and box.")] = True,
     seed: options.Seed = 0,
+    cluster: options.Cluster = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Send photos over a link, restore them, segment or detect, and write a report."""
+    from airglance.study.offloading.plan import ratio
     from airglance.study.offloading.report import label, state
     from airglance.study.offloading.run import offload
 
-    with progress_bars() as progress:
+    if bandwidth_ratio and symbols_a_pixel:
+        raise SettingsError("give --symbols-a-pixel or --bandwidth-ratio, not both")
+    with options.placed(cluster), progress_bars() as progress:
         done = offload(
             photos,
             output,
@@ -62,7 +71,7 @@ def run(
             task=task,
             slots=slots,
             deadline_ms=deadline_ms,
-            symbols_a_pixel=symbols_a_pixel,
+            symbols_a_pixel=3 * ratio(bandwidth_ratio) if bandwidth_ratio else symbols_a_pixel,
             snr_db=snr_db or (),
             doppler_hz=doppler_hz or (),
             pictures=pictures,

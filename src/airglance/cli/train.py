@@ -30,6 +30,7 @@ def run(
         str | None, typer.Option(metavar="SPEC", help="Whose errors a restorer learns: nr.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the weights, batches and noise.")] = 0,
+    device: options.Device = "auto",
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the output, and another job's checkpoint.")
     ] = False,
@@ -40,7 +41,7 @@ def run(
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     from airglance.study.learning import train
 
-    with progress_bars() as progress:
+    with options.placed(device=device), progress_bars() as progress:
         made = train(
             spec,
             dataset,

@@ -1,7 +1,8 @@
 """A study's charts: each metric against bytes, symbols, SNR and airtime; and training losses."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -37,12 +38,22 @@ class Chart(NamedTuple):
     figure: Figure
 
 
+def file_names(texts: Iterable[str]) -> list[str]:
+    """Turn each text into a name that any file system takes, and that none of the others has."""
+    names: list[str] = []
+    for text in texts:
+        name = re.sub(r"[^\w.=-]+", "-", text)[:100].rstrip(".")
+        taken = name.casefold() in map(str.casefold, names)
+        names.append(f"{name}_{len(names)}" if taken else name)
+    return names
+
+
 def charts(rows: list[Row]) -> Iterator[Chart]:
     """Yield the charts that the rows have a spread for, top-1 first."""
     schemes = list(dict.fromkeys(row["scheme"] for row in rows))
     links = list(dict.fromkeys(row["link"] for row in rows))
     for metric in METRICS:
-        for number, link in enumerate(links, 1):
+        for link, suffix in zip(links, file_names(links), strict=True):
             own = [row for row in rows if row["link"] == link and row[metric] is not None]
             swept = len({row["snr_db"] for row in own}) > 1
             for across, (word, _) in _AXES.items():
@@ -58,7 +69,7 @@ def charts(rows: list[Row]) -> Iterator[Chart]:
                     if across == "snr_db" or (row[across] and best in (None, row["snr_db"]))
                 ]
                 if shown:
-                    name = f"{metric}-{word}" + f"-link{number}" * (len(links) > 1)
+                    name = f"{metric}-{word}" + f"-{suffix}" * (len(links) > 1)
                     yield Chart(name, metric, _chart(shown, across, metric, schemes))
 
 

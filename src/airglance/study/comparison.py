@@ -7,22 +7,23 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
 from airglance.core.errors import SettingsError
 from airglance.core.files import Arrays, existing_file
-from airglance.core.work import Progress
+from airglance.core.work import OWN_FILE, Progress, elsewhere
 from airglance.features.backbone import read_backbone
 from airglance.index.kits import Recipe
 from airglance.links.contract import Link
 from airglance.schemes import registry
 from airglance.schemes.contract import symbols_of
 from airglance.study.asking import Asking, Row
-from airglance.study.cache import Cache, code_digest, hash_of
+from airglance.study.cache import Cache, Key, code_digest, hash_of
 from airglance.study.contender import Contender
 from airglance.study.data.dataset import DataSet
+from airglance.study.fitted import Fitting, fit
 from airglance.study.plan import Study
 from airglance.study.trials import Trial
 from airglance.study.tuition import Tuition
@@ -44,7 +45,7 @@ class Result:
 def load_modules(paths: Sequence[Path]) -> None:
     """Run the user's own files, which register their schemes and links."""
     for path in paths:
-        name = f"airglance_module:{existing_file(path, 'module').resolve()}"
+        name = f"{OWN_FILE}{existing_file(path, 'module').resolve()}"
         if name not in sys.modules:
             spec = importlib.util.spec_from_file_location(name, path)
             if spec is None or spec.loader is None:
@@ -78,6 +79,26 @@ class Comparison:
         lists = [(sorted(q.right or ()), sorted(q.junk)) for q in self.queries]
         self._key = hash_of(items, lists, data.cross_camera, study.k, study.false_matches)
 
+    def fit_ahead(self, entries: Sequence[tuple[Recipe, list[Trial]]]) -> None:
+        """On a cluster, fit all schemes side by side. Here, each fit has all the cores in turn."""
+        if not elsewhere.get():
+            return
+        sized = [
+            _sized(recipe, trials)
+            for recipe, trials in entries
+            if Tuition.lesson(recipe, trials[0]) is None
+        ]
+
+        def jobs() -> Iterator[tuple[Key, tuple[int, Fitting]]]:
+            for (number, recipe), fold in product(enumerate(sized), self.folds):
+                contender = Contender(recipe, fold, self._store, self._study, self._progress)
+                yield from ((key, (number, own)) for key, own in contender.fittings())
+
+        self._progress("Fitting", 0, 1)
+        for _ in self._store.each(partial(fit, sized), jobs()):
+            pass
+        self._progress("Fitting", 1, 1)
+
     def results(self, name: str, recipe: Recipe, trials: list[Trial]) -> Iterator[Result]:
         """Yield the scheme's result in each trial. If it lacks a model, each may have its own."""
 
@@ -93,7 +114,7 @@ class Comparison:
     ) -> Iterator[Result]:
         study, scheme = self._study, recipes[0].scheme
         contenders = [
-            Contender(_sized(recipe, trials), fold, self._store, study.seed, progress)
+            Contender(_sized(recipe, trials), fold, self._store, study, progress)
             for recipe, fold in zip(recipes, self.folds, strict=True)
         ]
         asking = Asking(contenders, study, progress)

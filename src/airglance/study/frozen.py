@@ -1,28 +1,59 @@
 """Frozen features: a backbone's plain embedding of each photo of a data set."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from airglance.core import photos
-from airglance.core.errors import SettingsError
+from airglance.core.errors import PhotoError, SettingsError
 from airglance.core.files import Array, PathLike, pack, written_whole
-from airglance.core.work import Progress, counted, in_parallel, silent
+from airglance.core.work import Progress, Shared, counted, silent, spread
 from airglance.features.backbone import Backbone, read_backbone
 from airglance.features.pooling import unit
+from airglance.features.runtime import accelerated, checked_device
 from airglance.study.data import reading
-from airglance.study.data.dataset import Item
+from airglance.study.data.dataset import Item, Shot
+
+log = logging.getLogger("airglance")
 
 
-def features_of(items: Sequence[Item], graph: bytes, progress: Progress) -> Array:
-    """Return each item's features, at unit length."""
+@dataclass
+class _Embedder(Shared):
+    graph: bytes
+    device: str
+
+    @cached_property
+    def _network(self) -> Backbone:
+        return Backbone(self.graph, threads=1)
+
+    def __call__(self, shot: Shot) -> Array | PhotoError:
+        try:
+            picture = shot.load()
+        except PhotoError as error:
+            return error
+        with accelerated(self.device):
+            return self._network.embed(picture)
+
+
+def features_of(
+    items: Sequence[Item], graph: bytes, progress: Progress
+) -> tuple[list[Item], Array]:
+    """Return the items that can be read, and their features at unit length. Name the others."""
     if not isinstance(items[0].source, Path):
-        return unit(np.array([item.source for item in items], np.float32))
-    network = Backbone(graph, threads=1)
-    rows = in_parallel(lambda item: network.embed(photos.load(item.source, item.box)), items)
-    return unit(np.stack(list(counted(rows, "Embedding", len(items), progress))))
+        return list(items), unit(np.array([item.source for item in items], np.float32))
+    embedded = spread(_Embedder(graph, checked_device()), (item.shot for item in items))
+    kept, rows = [], []
+    for item, row in zip(items, counted(embedded, "Embedding", len(items), progress), strict=True):
+        if isinstance(row, PhotoError):
+            log.warning("skipped %s", row)
+        else:
+            kept.append(item)
+            rows.append(row)
+    return kept, unit(np.stack(rows)) if rows else np.zeros((0, 0), np.float32)
 
 
 def embed(
@@ -48,8 +79,9 @@ def embed(
             "gallery": data.gallery,
             "query": data.queries,
         }.items():
-            if items := reading.readable(given):
-                arrays[part] = features_of(items, graph, progress).astype(np.float16)
+            items, features = features_of(given, graph, progress) if given else ([], np.zeros(0))
+            if items:
+                arrays[part] = features.astype(np.float16)
                 arrays[f"{part}_id"] = np.array([item.label for item in items])
                 if data.cross_camera:
                     arrays[f"{part}_camera"] = np.array([item.camera for item in items])

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from airglance.core.errors import SettingsError
+from airglance.core.errors import GalleryError, SettingsError
 from airglance.core.files import Array, PathLike, existing_file, refuse_existing, written_whole
 from airglance.core.settings import split_spec
 from airglance.core.work import Progress, silent
@@ -70,17 +71,14 @@ def train(
         _finish(output, file)
         return Trained(str(output), f"{name}:{settings.spell()}", count, 0, losses)
     data = reading.to_train_on(Path(dataset))
-    items = data.train
     if backbone and data.has_vectors:
         raise SettingsError(f"{data.name} holds features already, so it takes no backbone")
     if settings.network:
         graph = start_of(backbone)
     else:
         graph = b"" if data.has_vectors else read_backbone(backbone)
-    examples = examples_of(items, settings, graph, progress)
-    losses = run(name, settings, data, examples, graph, output, seed, progress, afresh=overwrite)
-    labels = {item.label for item in items}
-    return Trained(str(output), f"{name}:{settings.spell()}", len(items), len(labels), losses)
+    examples = examples_of(data.train, settings, graph, progress)
+    return run(name, settings, data, examples, graph, output, seed, progress, afresh=overwrite)
 
 
 def start_of(backbone: PathLike | None) -> bytes:
@@ -88,43 +86,54 @@ def start_of(backbone: PathLike | None) -> bytes:
     return existing_file(backbone, "backbone").read_bytes() if backbone else b""
 
 
+class Examples(NamedTuple):
+    """Frozen features, or the photos for a network that learns; and each one's label."""
+
+    values: Array | list[Path]
+    labels: list[str]
+
+
 def examples_of(
     items: Sequence[Item], settings: kinds.TrainingSettings, graph: bytes, progress: Progress
-) -> Array | list[Path]:
-    """Return frozen features; or the photos, if a network learns."""
-    import airglance.training  # noqa: F401 (A missing extra is named before the slow work.)
+) -> Examples:
+    """Embed the items, unless a network learns."""
+    from airglance.training.loop import device
 
+    device()  # A missing extra or GPU is named before the slow work.
+    values: Array | list[Path]
     if not settings.network:
-        return features_of(items, graph, progress)
-    if not (paths := [item.source for item in items if isinstance(item.source, Path)]):
+        items, values = features_of(items, graph, progress)
+    elif not (values := [item.source for item in items if isinstance(item.source, Path)]):
         raise SettingsError("a network learns from photos, and the data set holds only vectors")
-    return paths
+    if not items:
+        raise GalleryError("there is no photo that can be trained on")
+    return Examples(values, [item.label for item in items])
 
 
 def run(
     name: str,
     settings: kinds.TrainingSettings,
     data: DataSet,
-    examples: Array | list[Path],
+    examples: Examples,
     graph: bytes,
     output: Path,
     seed: int,
     progress: Progress,
     *,
     afresh: bool = False,
-) -> dict[str, list[float]]:
-    """Train into `output`, by way of a checkpoint beside it. Return the losses."""
+) -> Trained:
+    """Train into `output`, by way of a checkpoint beside it."""
     from airglance.training.job import Job
 
-    labels = [item.label for item in data.train]
-    job = Job(examples, labels, graph, _checkpoint_of(output), seed, progress, afresh)
+    job = Job(settings, *examples, graph, _checkpoint_of(output), seed, progress, afresh)
     if isinstance(settings, kinds.DigitalSettings | kinds.JsccSettings):
-        model = replace(job.train_scheme(name, settings), made_for=data.made_by)
+        model = replace(job.train_scheme(name), made_for=data.made_by)
         file, losses = model.file(), {stage: own.tolist() for stage, own in model.losses.items()}
     else:
-        file, losses = job.train_backbone(settings)
+        file, losses = job.train_backbone()
     _finish(output, file)
-    return losses
+    spec = f"{name}:{settings.spell()}"
+    return Trained(str(output), spec, len(job.labels), job.identities.count, losses)
 
 
 def _checkpoint_of(output: Path) -> Path:

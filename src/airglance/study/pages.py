@@ -10,12 +10,13 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import onnxruntime
 from matplotlib.figure import Figure
 
 from airglance.core.files import written_whole
 from airglance.core.tables import inert
 
-_LIBRARIES = ("airglance", "numpy", "onnxruntime", "opencv-python-headless", "pillow", "faiss-cpu")
+_LIBRARIES = ("airglance", "numpy", "opencv-python-headless", "pillow", "faiss-cpu")
 
 
 def write(path: Path, data: bytes) -> None:
@@ -53,6 +54,7 @@ def saved(figure: Figure, stem: Path) -> str:
 def page(template: str, **values: Any) -> bytes:
     """Fill a template of this package. All text in it is escaped."""
     versions = {"python": platform.python_version(), **{n: metadata.version(n) for n in _LIBRARIES}}
+    versions["onnxruntime"] = onnxruntime.__version__  # Its GPU build has another name.
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     filled = environment.get_template(template).render(values, versions=versions)
     return filled.encode(errors="replace")

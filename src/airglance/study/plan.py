@@ -38,8 +38,13 @@ def numbers(given: Any) -> list[float]:
     return list(dict.fromkeys(values))
 
 
+def listed(given: Any) -> Any:
+    """Take one value for a list of it."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _several(given: Any) -> Any:
-    return list(dict.fromkeys(given)) if isinstance(given, list | tuple) else [given]
+    return list(dict.fromkeys(listed(given)))
 
 
 Budget = Annotated[int, Field(ge=1, le=MAX_QUERY_BYTES)]

@@ -11,6 +11,7 @@ from airglance.core import photos
 from airglance.core.errors import ExistsError
 from airglance.core.files import PathLike
 from airglance.core.work import Progress, silent
+from airglance.features.runtime import checked_device
 from airglance.study import charts, pages
 from airglance.study.advice import advise, size_of, where
 from airglance.study.asking import Row
@@ -20,6 +21,7 @@ from airglance.study.data import reading
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.plan import Study
 from airglance.study.trials import trials_of, ways_of
+from airglance.study.tuition import Tuition
 
 _FILES = ("report.html", "results.csv", "results.jsonl", "study.toml", "figures")
 _EXAMPLES = 3
@@ -52,11 +54,14 @@ def compare(
     data = reading.read(study.dataset, study.seed, study.cross_camera)
     recipes = recipes_of(study, data)
     trials = {name: trials_of(name, each.scheme, study, ways) for name, each in recipes.items()}
+    if not (data.has_vectors and any(Tuition.lesson(r, trials[n][0]) for n, r in recipes.items())):
+        checked_device()  # Where nothing is embedded and something is trained, torch is asked.
     folder.mkdir(parents=True, exist_ok=True)
     results = []
     with closing(Cache(folder / "cache.sqlite")) as store:
         data = reading.cleaned(data, store)
         comparison = Comparison(study, data, store, folder / "models", progress)
+        comparison.fit_ahead([(recipe, trials[name]) for name, recipe in recipes.items()])
         for name, recipe in recipes.items():
             for result in comparison.results(name, recipe, trials[name]):
                 results.append(result)
@@ -96,7 +101,7 @@ def _examples(
     """Yield a few hits and misses of each scheme's best row."""
 
     def picture(item: Item) -> dict[str, str]:
-        jpeg = photos.to_jpeg(photos.load(item.source, item.box), 140, 70)
+        jpeg = photos.to_jpeg(item.shot.load(), 140, 70)
         return {"uri": pages.inline(jpeg, "jpeg"), "label": item.label}
 
     for scheme in () if data.has_vectors else dict.fromkeys(r.row["scheme"] for r in results):

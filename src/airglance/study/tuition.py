@@ -1,9 +1,7 @@
 """A study trains the schemes that lack a model, each for the link that it is tried on."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from airglance.core.files import Array
 from airglance.core.work import Progress
 from airglance.index.kits import Recipe
 from airglance.schemes.learned.model import Model
@@ -22,8 +20,8 @@ class Tuition:
     def __init__(self, study: Study, data: DataSet, store: Cache, folder: Path) -> None:
         self._study, self._store, self._folder = study, store, folder
         self._items = data.train or data.gallery
-        self._data = replace(data, train=self._items)
-        self._examples: dict[bool, Array | list[Path]] = {}
+        self._data = data
+        self._examples: dict[bool, learning.Examples] = {}
 
     @staticmethod
     def lesson(recipe: Recipe, trial: Trial) -> LearnedSettings | None:

@@ -1,5 +1,6 @@
 """What is trained on: feature vectors or photos, each of an identity."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,13 +11,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from airglance.core import photos
-from airglance.core.errors import TrainingError
+from airglance.core.errors import PhotoError, TrainingError
 from airglance.core.files import Array
+from airglance.core.photos import Pixels
 from airglance.core.work import Progress, counted, in_parallel
 from airglance.features.backbone import normalised
 from airglance.features.frames import resized
 from airglance.training.loop import device
 from airglance.training.networks import FeatureEncoder
+
+log = logging.getLogger("airglance")
 
 NETWORK_PACE = 0.2
 """The factor on the rate of a network that learns beside a code."""
@@ -66,7 +70,8 @@ class Frozen:
 class Photographed:
     """Gives them from a network that learns, and that sees each photo mirrored and moved at random.
 
-    The photos are kept in a scratch file, so their number is not bound by memory.
+    The photos are kept in a scratch file, so their number is not bound by memory. `kept` numbers
+    those that could be read.
     """
 
     def __init__(
@@ -80,16 +85,22 @@ class Photographed:
         self.network, self.width, self.erased_share = network, network.width, 0.0
         self.parts: list[nn.Module] = [network.trunk, network.head]
         if shape is None and size_px is None:
-            sample = (photos.load(path).shape for path in paths[:: len(paths) // 50 + 1])
-            upright = np.median([height / width for height, width, _ in sample]) > _UPRIGHT
+            sample = map(_loaded, paths[:: len(paths) // 50 + 1])
+            ratios = [np.divide(*p.shape[:2]) for p in sample if not isinstance(p, PhotoError)]
+            upright = np.median(ratios or 1) > _UPRIGHT
             shape = "people" if upright else "vehicles"
         people_px = (128, 64) if network.kind == "small" else (256, 128)
         height, width = self.size_px = size_px or (people_px if shape == "people" else (128, 128))
         with tempfile.TemporaryFile() as file:
             self._pixels = np.memmap(file, np.uint8, "w+", shape=(len(paths), height, width, 3))
-        read = in_parallel(lambda path: resized(photos.load(path), width, height), paths)
+        read = in_parallel(lambda path: _loaded(path, width, height), paths)
+        self.kept: list[int] = []
         for row, picture in enumerate(counted(read, "Reading", len(paths), progress)):
-            self._pixels[row] = picture
+            if isinstance(picture, PhotoError):
+                log.warning("skipped %s", picture)
+            else:
+                self._pixels[len(self.kept)] = picture
+                self.kept.append(row)
 
     def __call__(self, rows: Tensor) -> Tensor:
         """Return rows x `width`."""
@@ -102,7 +113,7 @@ class Photographed:
     @torch.no_grad()
     def table(self, progress: Progress) -> Tensor:
         """Return every example's features, as they are now."""
-        mode, batches = self.network.trunk.training, torch.arange(len(self._pixels)).split(_BATCH)
+        mode, batches = self.network.trunk.training, torch.arange(len(self.kept)).split(_BATCH)
         self.network.to(device()).eval()
         rows = counted(batches, "Embedding", len(batches), progress)
         features = torch.cat([self(batch) for batch in rows])
@@ -123,6 +134,14 @@ class Photographed:
 
 
 Source = Frozen | Photographed
+
+
+def _loaded(path: Path, *size_px: int) -> Pixels | PhotoError:
+    try:
+        picture = photos.load(path)
+    except PhotoError as error:
+        return error
+    return resized(picture, *size_px) if size_px else picture
 
 
 def levelled(features: Tensor) -> Tensor:

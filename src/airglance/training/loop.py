@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from airglance.core.errors import TrainingError
+from airglance.core import devices
+from airglance.core.errors import SettingsError, TrainingError
 from airglance.core.work import Progress
 from airglance.training.checkpoint import Checkpoint, Losses
 
@@ -149,8 +150,18 @@ class Trainer:
 
 
 def device() -> torch.device:
-    """Return a CUDA GPU if there is one, and else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Return the chosen device, and refuse one that is absent."""
+    name, count = (
+        devices.chosen.get(),
+        torch.cuda.device_count() if torch.cuda.is_available() else 0,
+    )
+    if name == "cpu" or (name == "auto" and not count):
+        return torch.device("cpu")
+    if devices.number(name) >= count:
+        built = torch.backends.cuda.is_built()
+        why = f"torch finds {count} CUDA GPUs" if built else "this torch was built without CUDA"
+        raise SettingsError(f"cannot train on {name}: {why}")
+    return torch.device("cuda", devices.number(name))
 
 
 def _load(optimiser: torch.optim.Optimizer, state: dict[int, dict[str, Tensor]]) -> None:

@@ -5,11 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from airglance.core.carried import Carried
 from airglance.core.errors import GalleryError
 from airglance.core.files import Array
+from airglance.core.photos import Pixels
+
+
+class Shot(NamedTuple):
+    """An item's photo and box, as a cluster's worker can load them."""
+
+    photo: Carried
+    box: tuple[float, ...] | None
+
+    def load(self) -> Pixels:
+        """Return what is within the box."""
+        return self.photo.load(self.box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +37,11 @@ class Item:
     right: frozenset[str] | None = None
     """For a query with its own lists: the stems of the right photos, and of those to ignore."""
     junk: frozenset[str] = frozenset()
+
+    @property
+    def shot(self) -> Shot:
+        """Its photo."""
+        return Shot(Carried(self.source), self.box)
 
 
 @dataclass(frozen=True)

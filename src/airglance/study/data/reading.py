@@ -1,16 +1,15 @@
 """Opening any data set by its path."""
 
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from airglance.core import photos
 from airglance.core.errors import GalleryError, MissingError, PhotoError
-from airglance.core.work import in_parallel
 from airglance.study.cache import Cache
 from airglance.study.data import own, published
-from airglance.study.data.dataset import DataSet, Item
+from airglance.study.data.dataset import DataSet, Item, Shot
 
 log = logging.getLogger("airglance")
 
@@ -32,49 +31,34 @@ def read(path: Path, seed: int = 0, cross_camera: bool | None = None) -> DataSet
 
 
 def to_train_on(path: Path) -> DataSet:
-    """Read a set whose `train` is its own, or its gallery, or all of one labelled folder ."""
+    """Read a set whose `train` is its own, or its gallery, or all of one labelled folder."""
     data = read(path)
     items = [*(data.train or data.gallery), *(data.queries if data.was_split else ())]
-    if not (items := readable(items)):
+    if not items:
         raise GalleryError(f"{data.name} has no photo that can be trained on")
     return replace(data, train=items)
 
 
-def readable(items: Sequence[Item]) -> list[Item]:
-    """Leave out broken photos, and name them."""
-    return _sound(items, _problem)[0]
-
-
-def _problem(item: Item) -> str:
+def _problem(shot: Shot) -> bytes:
     try:
-        photos.load(item.source, item.box)
+        shot.load()
     except PhotoError as error:
-        return str(error)
-    return ""
-
-
-def _sound(items: Sequence[Item], problem: Callable[[Item], str]) -> tuple[list[Item], list[str]]:
-    """Return the items that can be read, and a note on each of the others."""
-    if not items or not isinstance(items[0].source, Path):
-        return list(items), []
-    problems = list(in_parallel(problem, items))
-    for text in filter(None, problems):
-        log.warning("skipped %s", text)
-    kept = [item for item, text in zip(items, problems, strict=True) if not text]
-    return kept, [f"Skipped {text}." for text in problems if text]
+        return os.fsencode(str(error))
+    return b""
 
 
 def cleaned(data: DataSet, cache: Cache) -> DataSet:
     """Leave out broken photos, and any copy of a query from what is fitted on."""
 
-    def problem(item: Item) -> str:
-        opens = cache.data(("opens", cache.digest(item)), lambda: bytes([not _problem(item)]))
-        return "" if opens[0] else _problem(item)
-
     def sound(items: Sequence[Item]) -> list[Item]:
-        kept, skipped = _sound(items, problem)
-        notes.extend(skipped)
-        return kept
+        if not items or not isinstance(items[0].source, Path):
+            return list(items)
+        jobs = ((("problem", item.source, cache.digest(item)), item.shot) for item in items)
+        problems = list(map(os.fsdecode, cache.each(_problem, jobs)))
+        for text in filter(None, problems):
+            log.warning("skipped %s", text)
+            notes.append(f"Skipped {text}.")
+        return [item for item, text in zip(items, problems, strict=True) if not text]
 
     notes = list(data.notes)
     if not data.gallery:

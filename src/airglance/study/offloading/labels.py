@@ -39,8 +39,8 @@ class Labelled:
         boxes = self.boxes and tuple(box.scaled(shape[1], shape[0]) for box in self.boxes)
         return Findings((), self.mask_for(shape), boxes)
 
-    def mask_for(self, shape: Sequence[int]) -> Array | None:
-        """Return each pixel's class, at the size of a picture of `shape`."""
+    def mask_values(self) -> Array | None:
+        """Return each pixel's class, at the mask's own size."""
         if self.mask is None:
             return None
         try:
@@ -49,9 +49,14 @@ class Labelled:
                     raise PhotoError(
                         f"{self.mask}: a mask holds class numbers, as a palette or 8-bit grey PNG"
                     )
-                values = np.asarray(image).astype(np.uint8)
+                return np.asarray(image).astype(np.uint8)
         except (OSError, Image.DecompressionBombError) as error:
             raise PhotoError(f"{self.mask}: broken mask ({error})") from error
+
+    def mask_for(self, shape: Sequence[int]) -> Array | None:
+        """Return each pixel's class, at the size of a picture of `shape`."""
+        if (values := self.mask_values()) is None:
+            return None
         stretch = values.shape[0] * shape[1] / (values.shape[1] * shape[0])
         if abs(stretch - 1) > _SHAPE_TOLERANCE + 1 / min(shape[:2]):
             raise PhotoError(f"{self.mask}: the mask is not the shape of {self.path.name}")

@@ -1,31 +1,29 @@
-"""One way of sending, photo after photo: its airtime so far, and each restorer's scores."""
+"""Taking one photo across one way, restoring and scoring it. A cluster's workers can do this."""
 
 import math
+import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from statistics import fmean
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from numpy.random import default_rng
+from numpy.random import Generator, default_rng
 
 from airglance.core.photos import Pixels
+from airglance.core.work import Shared
 from airglance.features.frames import resized
-from airglance.links.nr.uplink import Uplink
-from airglance.offload.contract import Allowance, Received, Restorer
+from airglance.offload.contract import Allowance, Camera, Received, Restorer
 from airglance.offload.findings import Findings
-from airglance.offload.restorers.networks import Soft
-from airglance.offload.senders.patches import Patches
-from airglance.offload.senders.raw import Raw
 from airglance.study.asking import Row
-from airglance.study.offloading import likeness
-from airglance.study.offloading.plan import Offloading, Way, state_of
+from airglance.study.offloading import likeness, pictures
+from airglance.study.offloading.outcomes import Outcome, packed
+from airglance.study.offloading.plan import BESIDE, Offloading, Way, state_of
 from airglance.study.offloading.scores import Tally
 
-BESIDE = "raw at equal airtime"
 # However much one photo overruns, each later one keeps this share of the mean airtime.
 _KEPT = 0.7
-_MEANS = ("mse", "ssim", "ms_ssim", "lost", "slots", "bytes", "symbols", "airtime_s", "elapsed_s")
+_ONE_PHOTO = threading.Lock()
 
 
 class Subject(NamedTuple):
@@ -35,95 +33,122 @@ class Subject(NamedTuple):
     pixels: Pixels
     truth: Findings
     number: int
-    later: int
-    """How many photos come after it."""
+    shown: Findings | None
+    """What the task finds in it, if it goes into the report's strip."""
 
 
-class Outcome(NamedTuple):
-    """One photo, sent one way and restored by one restorer."""
+class Passage(NamedTuple):
+    """One photo in one lane, with what was `received` of it if it has been sent already."""
 
-    column: "Column"
-    row: Row
-    received: Pixels
-    restored: Pixels
-    found: Findings
+    lane: int
+    subject: Subject
+    received: Received | None
 
 
-@dataclass(eq=False)
-class Column:
-    """One restorer's results on one lane."""
+class Ledger(NamedTuple):
+    """All that a lane's next photo depends on."""
 
-    names: Row
-    restorer: Restorer
-    sweeps: tuple[str, ...]
-    rows: list[Row] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
+    camera: Camera
+    spent: int = 0
+    """Slots so far."""
 
-    def summary(self) -> Row:
-        """Return the means over the photos, with PSNR from their pooled error."""
-        means = {name: _mean(self.rows, name) for name in (*_MEANS, "restore_ms")}
-        pooled = {"photos": len(self.rows), "psnr_db": likeness.psnr_db(means["mse"] or 0)}
-        worst = {"longest_s": max(row["elapsed_s"] for row in self.rows)}
-        return self.names | pooled | self.tally.scores() | means | worst
+
+class Leg(NamedTuple):
+    """A few photos to send in turn, each with its number, out of `total`."""
+
+    ledger: Ledger
+    photos: Sequence[tuple[int, Pixels]]
+    total: int
+
+
+@dataclass(frozen=True)
+class Airtime:
+    """What each photo may take, and its luck, which is the same in every lane."""
+
+    slots: float | None
+    deadline_s: float | None
+    symbols_a_pixel: float | None
+    seed: int
+
+    def luck(self, number: int) -> Generator:
+        """Return the generator of a photo."""
+        return default_rng([self.seed, number])
+
+    def allowance(self, spent: int = 0, number: int = 0, count: int = 1) -> Allowance:
+        """The photos together never take more than `slots` each."""
+        if self.slots is None:
+            return Allowance(deadline_s=self.deadline_s, symbols_a_pixel=self.symbols_a_pixel)
+        left, later = self.slots * count - spent, count - 1 - number
+        most = math.floor(left - max(_KEPT * self.slots, 1) * later + 1e-9)
+        return Allowance(left / (1 + later), most, later, self.deadline_s)
+
+    def send(self, leg: Leg) -> tuple[Ledger, list[Received]]:
+        """Return the ledger after the photos, and what arrived of each."""
+        (camera, spent), received = leg.ledger, []
+        for number, pixels in leg.photos:
+            allowance = self.allowance(spent, number, leg.total)
+            received.append(camera.send(pixels, allowance, self.luck(number)))
+            spent += received[-1].cost.packets
+        return Ledger(camera, spent), received
 
 
 class Lane:
-    """The default sender's lane also sends raw pixels, in the airtime that each photo took."""
+    """A way, with its cameras and the names of its columns of results."""
 
-    def __init__(self, way: Way, plan: Offloading) -> None:
-        self._plan, self._camera, self._spent = plan, way.sender.over(way.link), 0
-        self.columns = [self._column(way, way.sender.spec, each) for each in way.restorers]
-        once = way.link.changed(harq=1) if isinstance(way.link, Uplink) else way.link
-        self._raw = Raw().over(once) if isinstance(way.sender, Patches) else None
-        if self._raw:
-            self.columns.append(self._column(way, BESIDE, Soft()))
+    def __init__(self, way: Way) -> None:
+        self.way, self.camera = way, way.sender.over(way.link)
+        senders = [(way.sender.spec, own) for own in way.restorers]
+        self.beside = way.beside and way.beside.sender.over(way.beside.link)
+        if way.beside:
+            senders += [(BESIDE, own) for own in way.beside.restorers]
+        self.restorers = [restorer for _, restorer in senders]
+        link = {"link": way.link.name, **state_of(way.link)}
+        self.names = [link | {"sender": name, "restorer": own.spec} for name, own in senders]
 
-    def take(self, subject: Subject) -> Iterator[Outcome]:
-        """Send one photo. Every lane has the same luck on it."""
-        luck, allowance = [self._plan.seed, subject.number], self._allowance(subject)
-        received = self._camera.send(subject.pixels, allowance, default_rng(luck))
-        self._spent += received.cost.packets
-        beside = {}
-        if self._raw:
-            equal = Allowance(received.cost.packets, deadline_s=allowance.deadline_s)
-            raw = self._raw.send(subject.pixels, equal, default_rng(luck))
-            outcome = self._judge(self.columns[-1], subject, raw)
-            beside = {"raw": {k: v for k, v in outcome.row.items() if k in _BESIDE_FIELDS}}
-        for column in self.columns[: len(self.columns) - bool(self._raw)]:
-            own = self._judge(column, subject, received)
-            own.row.update(beside)
-            yield own
-        if self._raw:
-            yield outcome
 
-    def _allowance(self, subject: Subject) -> Allowance:
-        """The photos together never take more than `slots` each."""
-        plan, later = self._plan, subject.later
+class Lanes(Shared):
+    """A study's lanes, with its task."""
+
+    def __init__(self, plan: Offloading) -> None:
+        self.lanes, self.task = list(map(Lane, plan.ways)), plan.opened_task
         deadline_s = plan.deadline_ms and plan.deadline_ms / 1000
-        if plan.slots is None:
-            return Allowance(deadline_s=deadline_s, symbols_a_pixel=plan.symbols_a_pixel)
-        left = plan.slots * (subject.number + 1 + later) - self._spent
-        most = math.floor(left - max(_KEPT * plan.slots, 1) * later + 1e-9)
-        return Allowance(left / (1 + later), most, later, deadline_s)
+        self.airtime = Airtime(plan.slots, deadline_s, plan.symbols_a_pixel, plan.seed)
+        self._pictures = plan.pictures
 
-    def _column(self, way: Way, sender: str, restorer: Restorer) -> Column:
-        names = {"link": way.link.name, **state_of(way.link)}
-        return Column(names | {"sender": sender, "restorer": restorer.spec}, restorer, way.sweeps)
+    def take(self, passage: Passage) -> bytes:
+        """Return the outcome in each of the lane's columns, packed."""
+        return packed(list(self._outcomes(self.lanes[passage.lane], *passage[1:])))
 
-    def _judge(self, column: Column, subject: Subject, received: Received) -> Outcome:
+    def _outcomes(
+        self, lane: Lane, subject: Subject, received: Received | None
+    ) -> Iterator[Outcome]:
+        airtime, pixels, number = self.airtime, subject.pixels, subject.number
+        if received is None:
+            with _ONE_PHOTO if lane.way.one_at_a_time else nullcontext():
+                received = lane.camera.send(pixels, airtime.allowance(), airtime.luck(number))
+        for names, restorer in zip(lane.names, lane.restorers, strict=True):
+            arrived = received
+            if lane.beside and names["sender"] == BESIDE:
+                equal = Allowance(received.cost.packets, deadline_s=airtime.deadline_s)
+                arrived = lane.beside.send(pixels, equal, airtime.luck(number))
+            yield self._judged(names, restorer, subject, arrived)
+
+    def _judged(
+        self, names: Row, restorer: Restorer, subject: Subject, received: Received
+    ) -> Outcome:
         photo, cost, started = subject.pixels, received.cost, time.perf_counter()
-        restored = column.restorer.restore(received)
+        restored = restorer.restore(received)
         restore_ms = 1000 * (time.perf_counter() - started)
-        restored = resized(restored, *photo.shape[1::-1])
-        found, error = self._plan.opened_task.find(restored), likeness.mse(photo, restored)
+        restored, tally = resized(restored, *photo.shape[1::-1]), Tally()
+        found, error = self.task.find(restored), likeness.mse(photo, restored)
         row = {
             "photo": subject.name,
-            **column.names,
+            **names,
             "mse": error,
             "psnr_db": likeness.psnr_db(error),
             "ssim": likeness.ssim(photo, restored),
             "ms_ssim": likeness.ms_ssim(photo, restored),
-            "iou": column.tally.add(found, subject.truth),
+            "iou": tally.add(found, subject.truth),
             "found": found.labels,
             "lost": received.lost,
             "slots": cost.packets,
@@ -134,13 +159,6 @@ class Lane:
             "mcs": received.mcs,
             "restore_ms": restore_ms,
         }
-        column.rows.append(row)
-        return Outcome(column, row, received.pixels, restored, found)
-
-
-_BESIDE_FIELDS = ("mse", "psnr_db", "ssim", "ms_ssim", "iou", "found", "slots")
-
-
-def _mean(rows: list[Row], name: str) -> Any:
-    values = [row[name] for row in rows if row[name] is not None]
-    return fmean(values) if values else None
+        stages = (photo, subject.shown), (received.pixels, None), (restored, found)
+        strip = [pictures.thumbnail(*stage, like=photo) for stage in stages if subject.shown]
+        return Outcome(row, tally, pictures.files(restored, found) if self._pictures else {}, strip)

@@ -21,7 +21,7 @@ from airglance.offload.recipes import RestorerRecipe, SegmenterRecipe
 from airglance.study.offloading import labels
 from airglance.study.offloading.plan import for_pictures
 from airglance.training.checkpoint import Checkpoint, Losses
-from airglance.training.loop import Trainer
+from airglance.training.loop import Trainer, device
 from airglance.training.pictures import restorer, segmenter
 from airglance.training.pictures.errors import Pairs
 
@@ -47,6 +47,7 @@ class PictureJob:
         self, recipe: RestorerRecipe | SegmenterRecipe, link: str, start: bytes
     ) -> tuple[bytes, Losses, int]:
         """Return the ONNX file, the losses and the number of photos."""
+        device()  # An absent one is named before the slow work.
         if isinstance(recipe, SegmenterRecipe):
             return self._segmenter(recipe, start)
         if start:

@@ -1,18 +1,19 @@
-"""A study's folder. It changes only once a run has ended well, and only in the files of a run."""
+"""A study's folder. Its report changes only once a run has ended well, and no other file does."""
 
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from airglance.core.errors import ExistsError
 from airglance.study import pages
 from airglance.study.asking import Row
+from airglance.study.cache import Cache
 
 PICTURES = "pictures"
 
-_RECORD = "offload.json"
+_RECORD, _UNFINISHED = "offload.json", "offload.unfinished"
 _NAMES = (_RECORD, PICTURES, "report.html", "results.csv", "photos.jsonl", "figures")
 
 
@@ -43,6 +44,20 @@ def staged(folder: Path, settings: Row, *, overwrite: bool) -> Iterator[Path]:
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
+
+
+@contextmanager
+def unfinished(folder: Path) -> Iterator[Cache]:
+    """Give the cache of a run's outcomes. It outlasts only a run that was stopped with some."""
+    with closing(Cache(path := folder / _UNFINISHED)) as store:
+        try:
+            yield store
+        except BaseException:
+            if store.is_empty():
+                store.close()
+                path.unlink()
+            raise
+    path.unlink()
 
 
 def _earlier(folder: Path, settings: Row, overwrite: bool) -> list[str]:

@@ -1,18 +1,18 @@
 """The pictures, masks and boxes that a study writes, and the overlays of its report."""
 
+import io
 import json
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw
 
-from airglance.core.photos import Pixels
+from airglance.core.photos import Pixels, to_jpeg
 from airglance.features.frames import resized
 from airglance.offload.findings import Findings, mask_at
 from airglance.study.asking import Row
+from airglance.study.charts import file_names
 
 _SHOWN_PX, _TINT = 224, 0.5
 _COLOURS = (255 * colormaps["hsv"](np.arange(256) * 0.618 % 1)[:, :3]).astype(np.uint8)
@@ -23,31 +23,30 @@ def folder_names(columns: Sequence[Row]) -> list[str]:
     """Name each column's folder by what sets it apart from the others."""
     units = {"snr_db": "{:g}dB", "doppler_hz": "{:g}Hz", "sender": "{}", "restorer": "{}"}
     varied = [key for key in units if len({column[key] for column in columns}) > 1] or ["sender"]
-    names: list[str] = []
-    for column in columns:
-        name = "_".join(units[key].format(column[key]) for key in varied)
-        name = re.sub(r"[^\w.=-]+", "-", name)[:100].rstrip(".")
-        names.append(
-            f"{name}_{len(names)}" if name.casefold() in map(str.casefold, names) else name
-        )
-    return names
+    return file_names("_".join(units[k].format(own[k]) for k in varied) for own in columns)
 
 
-def save(stem: Path, picture: Pixels, found: Findings) -> None:
-    """Write `stem.png`, with `stem.mask.png` or `stem.boxes.json` beside it."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(picture).save(f"{stem}.png", compress_level=1)
+def files(picture: Pixels, found: Findings) -> dict[str, bytes]:
+    """Return the picture's file, with one of its mask or boxes, by the ends of their names."""
+    made = {".png": _png(Image.fromarray(picture), compress_level=1)}
     if found.mask is not None:
         mask = Image.fromarray(found.mask)
         mask.putpalette(_COLOURS.tobytes())
-        mask.save(f"{stem}.mask.png")
+        made[".mask.png"] = _png(mask)
     if found.boxes is not None:
         boxes = [{k: v for k, v in box._asdict().items() if k != "crowd"} for box in found.boxes]
-        Path(f"{stem}.boxes.json").write_text(json.dumps(boxes), "utf-8")
+        made[".boxes.json"] = json.dumps(boxes).encode()
+    return made
 
 
-def overlaid(picture: Pixels, found: Findings, like: Pixels) -> Pixels:
-    """Return a small copy of the picture, in the shape of `like`, with what was found drawn on."""
+def _png(image: Image.Image, **options: int) -> bytes:
+    image.save(file := io.BytesIO(), "PNG", **options)
+    return file.getvalue()
+
+
+def thumbnail(picture: Pixels, found: Findings | None, like: Pixels) -> bytes:
+    """Return a small JPEG of the picture, in the shape of `like`, with what was found drawn on."""
+    found = found or Findings(())
     scale = _SHOWN_PX / max(like.shape[:2])
     small = resized(picture, round(like.shape[1] * scale), round(like.shape[0] * scale))
     if found.mask is not None:
@@ -61,4 +60,4 @@ def overlaid(picture: Pixels, found: Findings, like: Pixels) -> Pixels:
         left, top, right, bottom = (edge * scale for edge in box[2:6])
         pen.rectangle((left, top, max(right, left), max(bottom, top)), outline=colour, width=2)
         pen.text((left + 3, top + 1), box.label, "white", stroke_width=1, stroke_fill="black")
-    return np.asarray(image)
+    return to_jpeg(np.asarray(image), _SHOWN_PX, 85)

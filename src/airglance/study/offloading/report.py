@@ -4,17 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from airglance.core import photos
-from airglance.offload.findings import Findings
 from airglance.study import pages
 from airglance.study.asking import Row
 from airglance.study.charts import MARKERS
-from airglance.study.offloading import pictures
-from airglance.study.offloading.lanes import Column, Outcome, Subject
+from airglance.study.offloading.outcomes import Column
 from airglance.study.offloading.plan import Offloading
 
 _METRICS = {
@@ -27,7 +24,6 @@ _METRICS = {
 }
 _AXES = {"snr_db": "SNR (dB)", "doppler_hz": "Doppler shift (Hz)"}
 _UNITS = (3600, "h"), (60, "min"), (1, "s"), (0.001, "ms")
-_NOTHING = Findings(())
 
 
 class Frame(NamedTuple):
@@ -39,21 +35,6 @@ class Frame(NamedTuple):
     sent: bytes
     received: bytes
     restored: bytes
-
-    @classmethod
-    def of(cls, subject: Subject, clean: Findings, outcome: Outcome) -> Self:
-        """Draw what the task found on the sent picture and on the restored one."""
-        stages = (
-            (subject.pixels, clean),
-            (outcome.received, _NOTHING),
-            (outcome.restored, outcome.found),
-        )
-        drawn = (pictures.overlaid(*stage, like=subject.pixels) for stage in stages)
-        return cls(
-            outcome.row,
-            clean.labels,
-            *(photos.to_jpeg(each, max(each.shape), 85) for each in drawn),
-        )
 
 
 def spelt(plan: Offloading) -> Row:

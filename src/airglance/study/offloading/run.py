@@ -1,30 +1,36 @@
 """`offload`: take photos across a link, restore them, run the task, and write a report."""
 
+import hashlib
 import logging
-from collections.abc import Callable, Iterator
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from airglance.core import photos
 from airglance.core.errors import PhotoError, SettingsError
 from airglance.core.files import PathLike
-from airglance.core.work import Progress, cores, counted, in_parallel, silent
-from airglance.offload.contract import MAX_SIDE_PX
-from airglance.offload.findings import Findings
+from airglance.core.photos import Pixels
+from airglance.core.settings import Settings
+from airglance.core.work import Progress, silent, spread
+from airglance.offload.contract import Received
 from airglance.study.asking import Row
+from airglance.study.cache import Cache, Key, code_digest, hash_of
 from airglance.study.offloading import labels, pictures, report
-from airglance.study.offloading.lanes import BESIDE, Lane, Outcome, Subject
-from airglance.study.offloading.outputs import PICTURES, staged
-from airglance.study.offloading.plan import Offloading
-from airglance.study.offloading.scores import Tally
+from airglance.study.offloading.lanes import Lanes, Ledger, Leg, Passage, Subject
+from airglance.study.offloading.outcomes import Column, unpacked
+from airglance.study.offloading.outputs import PICTURES, staged, unfinished
+from airglance.study.offloading.plan import BESIDE, Offloading
+from airglance.study.offloading.subjects import Subjects
 
 log = logging.getLogger("airglance")
 
 _ALIKE = 0.95
-_STRIP_PHOTOS = 3
-# Lanes run side by side as far as they hold no more than this between them.
+# Photos are under way side by side as far as they hold no more than this between them.
 _PIXELS_AT_ONCE = 8_000_000
+_LEG_PHOTOS = 8
+_BESIDE_FIELDS = ("mse", "psnr_db", "ssim", "ms_ssim", "iou", "found", "slots")
 
 
 @dataclass(frozen=True)
@@ -49,94 +55,137 @@ def offload(
     on_photo: Callable[[Row], None] = lambda row: None,
     **settings: Any,
 ) -> Offloaded:
-    """Run a photo or a folder into the folder `output`. `settings` are those of `Offloading`."""
+    """Run a photo or a folder into the folder `output`. `settings` are those of `Offloading`.
+
+    If this is stopped, the same call carries on.
+    """
     plan, folder = Offloading(photos=Path(given), **settings), Path(output)
-    found = labels.find(given, plan.opened_task.finds)
+    lanes, spelt = Lanes(plan), report.spelt(plan)
+    found = labels.find(given, lanes.task.finds)
     if any(photo.path.resolve().is_relative_to((folder / PICTURES).resolve()) for photo in found):
         raise SettingsError(f"the photos lie in {folder / PICTURES}: choose another output")
-    lanes, spelt = [Lane(way, plan) for way in plan.ways], report.spelt(plan)
-    with staged(folder, spelt, overwrite=overwrite) as scratch:
-        run = _Run(plan, lanes, folder, scratch)
-        readable = list(run.readable(counted(found, "photos read", len(found), progress)))
-        if not readable:
+    with staged(folder, spelt, overwrite=overwrite) as scratch, unfinished(folder) as store:
+        subjects = Subjects(found, lanes.task)
+        if plan.slots:
+            subjects.sift(progress)
+        run = _Run(lanes, subjects, folder, scratch)
+        for row in run.rows(store, hash_of(spelt, _sources(lanes)), progress):
+            on_photo(row)
+        columns = [column for own in run.columns for column in own]
+        if not columns[0].rows:
             others = f"; nor can any other in {given} be used" * (len(found) > 1)
-            raise PhotoError(run.skipped[0] + others)
-        for reason in run.skipped:
-            log.warning("skipped %s", reason)
-        for subject in counted(run.subjects(readable), "photos sent", len(readable), progress):
-            for row in run.take(subject):
-                on_photo(row)
-        columns = [column for lane in lanes for column in lane.columns]
+            raise PhotoError(subjects.skipped[0] + others)
         rows = [column.summary() for column in columns]
-        clean = {"against": "labels" if run.labelled else "the clean photo", **run.clean.scores()}
+        against = "labels" if subjects.labelled else "the clean photo"
+        clean = {"against": against, **subjects.clean.scores()}
         report.write(scratch, spelt, columns, rows, clean, run.strip)
     symbols = [row["symbols"] for row in rows]
     if plan.symbols_a_pixel and min(symbols) < _ALIKE * max(symbols):
         log.warning("the senders' numbers of symbols differ: set --symbols-a-pixel to your coder's")
-    return Offloaded(rows, clean, run.skipped, folder / "report.html")
+    return Offloaded(rows, clean, subjects.skipped, folder / "report.html")
 
 
 class _Run:
-    def __init__(self, plan: Offloading, lanes: list[Lane], folder: Path, scratch: Path) -> None:
-        self._plan, self._lanes, self._folder, self._scratch = plan, lanes, folder, scratch
-        columns = [column for lane in lanes for column in lane.columns]
+    def __init__(self, lanes: Lanes, subjects: Subjects, folder: Path, scratch: Path) -> None:
+        self._lanes, self._subjects, self._folder, self._scratch = lanes, subjects, folder, scratch
+        self.columns = [[Column(n, lane.way.sweeps) for n in lane.names] for lane in lanes.lanes]
+        columns = [column for own in self.columns for column in own]
         names = pictures.folder_names([column.names for column in columns])
         self._homes = {c: Path(PICTURES, n) for c, n in zip(columns, names, strict=True)}
-        self.skipped: list[str] = []
-        self.clean, self.labelled = Tally(), False
-        self._highest_class = 0
         self.strip: list[report.Frame] = []
-        self._shown: Findings | None = None
 
-    def readable(self, found: Iterator[labels.Labelled]) -> Iterator[labels.Labelled]:
-        """Airtime is shared among the photos that will be sent, so those are counted first."""
+    def rows(self, store: Cache, job: str, progress: Progress) -> Iterator[Row]:
+        """Yield each photo's rows. Raw pixels at equal airtime are within the default sender's."""
+        waiting: deque[tuple[int, int, list[str]]] = deque()
+        total = len(self._subjects.found)
+        so_far = hashlib.sha256(f"{job} {total}".encode())
 
-        def fault(photo: labels.Labelled) -> tuple[labels.Labelled, int, str]:
-            try:
-                mask = photo.mask_for(photos.load(photo.path, side_px=MAX_SIDE_PX).shape)
-            except PhotoError as error:
-                return photo, 0, str(error)
-            return photo, labels.highest_class(mask), ""
+        def jobs() -> Iterator[tuple[Key, Passage]]:
+            for passage in self._passages():
+                lane, (name, pixels, truth, number, shown), _ = passage
+                if not lane:  # An outcome may depend on every photo so far.
+                    so_far.update(repr((name, pixels.shape, truth.boxes)).encode())
+                    for array in (pixels, truth.mask):
+                        so_far.update(b"" if array is None else array.tobytes())
+                waiting.append((lane, number, shown.labels if shown else []))
+                yield (so_far.hexdigest(), lane), passage
 
-        for photo, highest, reason in in_parallel(fault, found, min(cores(), 4)):
-            self._highest_class = max(self._highest_class, highest)
-            if reason:
-                self.skipped.append(reason)
-            else:
-                yield photo
+        progress("photos sent", 0, total)
+        for data in store.each(self._lanes.take, jobs(), lambda p: _share([p.subject.pixels])):
+            lane, number, found = waiting.popleft()
+            yield from self._kept(self.columns[lane], data, found)
+            if lane == len(self.columns) - 1:
+                progress("photos sent", number + 1, total)
 
-    def subjects(self, found: list[labels.Labelled]) -> Iterator[Subject]:
-        """Where no photo has the task's kind of label, its answer on the clean one is the truth."""
-        self.labelled = any(photo.mask or photo.boxes for photo in found)
-        shown = range(0, len(found), -(-len(found) // _STRIP_PHOTOS))
-        for number, photo in enumerate(found):
-            pixels = photos.load(photo.path, side_px=MAX_SIDE_PX)
-            clean = self._plan.opened_task.find(pixels)
-            if not number:
-                labels.check(found, self._highest_class, clean.classes)
-            truth = photo.truth_for(pixels.shape) if self.labelled else clean.as_truth()
-            self.clean.add(clean, truth)
-            self._shown = clean if number in shown else None
-            yield Subject(photo.name, pixels, truth, number, len(found) - 1 - number)
+    def _passages(self) -> Iterator[Passage]:
+        """Yield each photo in each lane. One that depends on those before is sent first."""
+        lanes, airtime = self._lanes.lanes, self._lanes.airtime
+        ledgers = {
+            number: Ledger(lane.camera)
+            for number, lane in enumerate(lanes)
+            if airtime.slots or lane.way.may_remember
+        }
+        for group in _groups(self._subjects, len(ledgers)):
+            photos, count = [(s.number, s.pixels) for s in group], len(self._subjects.found)
+            legs = [Leg(ledger, photos, count) for ledger in ledgers.values()]
+            sent = spread(airtime.send, legs, share=lambda leg: _share(p for _, p in leg.photos))
+            arrived: dict[int, list[Received]] = {}
+            for subject in group:
+                for lane in range(len(lanes)):
+                    if lane in ledgers and lane not in arrived:
+                        ledgers[lane], arrived[lane] = next(sent)
+                    yield Passage(lane, subject, arrived[lane].pop(0) if lane in arrived else None)
+            next(sent, None)
 
-    def take(self, subject: Subject) -> Iterator[Row]:
-        """Yield the photo's rows. Raw pixels at equal airtime are within the default sender's."""
+    def _kept(self, columns: list[Column], data: bytes, found: list[str]) -> list[Row]:
+        outcomes = unpacked(data)
+        for column, (row, tally, files, strip) in zip(columns, outcomes, strict=True):
+            if outcomes[-1].row["sender"] == BESIDE != row["sender"]:
+                row["raw"] = {k: v for k, v in outcomes[-1].row.items() if k in _BESIDE_FIELDS}
+            stem = self._homes[column] / row["photo"]
+            for ending, file in files.items():
+                (self._scratch / stem).parent.mkdir(parents=True, exist_ok=True)
+                Path(f"{self._scratch / stem}{ending}").write_bytes(file)
+                row["picture"] = f"{self._folder / stem}.png"
+            column.rows.append(row)
+            column.tally.join(tally)
+            self.strip += [report.Frame(row, found, *strip)] if strip else []
+        return [outcome.row for outcome in outcomes if outcome.row["sender"] != BESIDE]
 
-        def through(lane: Lane) -> tuple[list[Row], list[report.Frame]]:
-            rows, frames = [], []
-            for outcome in lane.take(subject):
-                self._save(subject, outcome)
-                rows += [outcome.row] * (outcome.row["sender"] != BESIDE)
-                frames += [report.Frame.of(subject, self._shown, outcome)] if self._shown else []
-            return rows, frames
 
-        threads = min(max(3 * _PIXELS_AT_ONCE // subject.pixels.size, 1), cores())
-        for rows, frames in in_parallel(through, self._lanes, threads):
-            self.strip += frames
-            yield from rows
+def _share(photos: Iterable[Pixels]) -> float:
+    return float(sum(pixels.size for pixels in photos) / 3 / _PIXELS_AT_ONCE)
 
-    def _save(self, subject: Subject, outcome: Outcome) -> None:
-        if self._plan.pictures:
-            stem = self._homes[outcome.column] / subject.name
-            pictures.save(self._scratch / stem, outcome.restored, outcome.found)
-            outcome.row["picture"] = f"{self._folder / stem}.png"
+
+def _groups(subjects: Iterable[Subject], lanes: int) -> Iterator[list[Subject]]:
+    """Group photos that so many lanes send in one go, as far as all that arrives can be held."""
+    group: list[Subject] = []
+    for subject in subjects:
+        if group and lanes * _share(s.pixels for s in (*group, subject)) > 1:
+            yield group
+            group = []
+        group.append(subject)
+        if not lanes or len(group) == _LEG_PHOTOS or lanes * _share([subject.pixels]) > 1 / 2:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _sources(lanes: Lanes) -> list[object]:
+    """Name the code and the files behind the settings, so that no edit meets stale outcomes."""
+
+    def of(value: object) -> object:
+        if isinstance(value, str | Path) and (path := Path(value).expanduser()).is_file():
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+        # Nothing shows whether a function of the user's is the same as it was.
+        return secrets.token_hex() if callable(value) else None
+
+    parts: list[Settings] = [lanes.task]
+    for lane in lanes.lanes:
+        parts += [lane.way.link, lane.way.sender, *lane.restorers]
+    distinct = {id(part): part for part in parts}.values()
+    return [
+        (code_digest(type(part)), [of(getattr(part, name)) for name in type(part).model_fields])
+        for part in distinct
+    ]

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pycocotools.coco import COCO
@@ -22,6 +22,25 @@ class Tally:
     def __init__(self) -> None:
         self._overlaps = np.zeros((2, VOID + 1), np.int64)
         self._boxes: list[tuple[Sequence[Box], Sequence[Box]]] = []
+
+    @classmethod
+    def of(cls, overlaps: list[list[int]], boxes: list[list[list[list[Any]]]]) -> Self:
+        """Read what `tolist` gave."""
+        tally = cls()
+        tally._overlaps += overlaps
+        tally._boxes = [
+            ([Box(*b) for b in found], [Box(*b) for b in true]) for found, true in boxes
+        ]
+        return tally
+
+    def tolist(self) -> list[Any]:
+        """Return what JSON can hold."""
+        return [self._overlaps.tolist(), self._boxes]
+
+    def join(self, other: "Tally") -> None:
+        """Count the other's photos too."""
+        self._overlaps += other._overlaps
+        self._boxes += other._boxes
 
     def add(self, found: Findings, truth: Findings) -> float | None:
         """Count one photo. Return its own IoU, if it has masks."""
