@@ -126,6 +126,7 @@ def test_a_journal_in_use_gets_no_second_server_and_is_not_overwritten(site, pat
 def test_a_large_gallerys_replica_comes_with_its_finder(index, path, camera, tmp_path, monkeypatch):
     monkeypatch.setattr(finder, "LARGE_PHOTOS", 1)
     index.add(posters(tmp_path / "more", range(30, 34)))
+    (tmp_path / "copy.index.0123abcd.finder").write_text("of a retired kit")
     copy, beside = backup(path, tmp_path / "copy.index", replica=True)
     assert finder.files_of(copy) == {camera.kit_id: beside}
     monkeypatch.setattr(finder.Finder, "_build", None)

@@ -44,6 +44,8 @@ def backup(
             written.enter_context(sole_use(target, "copy the index alone (--replica)"))
         # A finder that is older than its index can catch up, so these go first.
         finders = {Path(f"{target}.{kit}.finder"): file for kit, file in files_of(source).items()}
+        for path in files_of(target).values() - finders.keys():
+            path.unlink()
         for path, original in finders.items():
             with written_whole(path, overwrite=True) as scratch:
                 shutil.copy(original, scratch)
