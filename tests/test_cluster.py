@@ -11,6 +11,7 @@ import types
 from contextlib import ExitStack, closing
 from pathlib import Path
 from sqlite3 import connect
+from string import ascii_lowercase
 
 import pytest
 from support import TINY, poster, posters, retaken_posters
@@ -204,7 +205,7 @@ def test_a_comparison_with_a_users_module_is_the_same(working, monkeypatch):
 @pytest.mark.parametrize("limit", [{"slots": 2}, {"deadline_ms": 900}])
 def test_offloading_is_the_same_and_resumes(working, limit):
     def run(folder, **more):
-        task = "segment:side_px=32,model=own.onnx"
+        task = "segment:side_px=32,model=own.onnx,classes=names.txt"
         settings = {
             "link": "pipe:loss=0.2,bit_per_s=4000,payload_bytes=200",
             "send": "patches:speed=10",
@@ -223,6 +224,7 @@ def test_offloading_is_the_same_and_resumes(working, limit):
 
     told = []
     shutil.copyfile(WEIGHTS / "segmenter.onnx", "own.onnx")
+    Path("names.txt").write_text("\n".join(ascii_lowercase))
     Path("photos").mkdir()
     for number in range(9):
         poster(number, 32 + 2 * number).save(f"photos/{number}.png")

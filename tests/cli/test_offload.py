@@ -132,6 +132,8 @@ def test_a_stopped_run_leaves_the_last_report_as_it_was(tmp_path):
         (("--send", "codec", "--link", "awgn"), "--symbols-a-pixel"),
         (("--symbols-a-pixel", 1), "awgn or fading, not nr"),
         (("--symbols-a-pixel", 1, "--slots", 3), "not both"),
+        (("--symbols-a-pixel", "1/0"), "such as 0.25 or 1/12"),
+        (("--bandwidth-ratio", "25/3"), "symbols_a_pixel=25"),
         (("--restore", "soft", "--restore", "soft"), "given twice"),
         (("--link", "awgn:code=capacity", "--deadline-ms", 5), "no clock"),
     ],

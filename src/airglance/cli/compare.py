@@ -57,9 +57,8 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run schemes x budgets x links on a data set, and write a report."""
-    from airglance.study.advice import shortfall, size_of, where
     from airglance.study.plan import Study
-    from airglance.study.report import compare
+    from airglance.study.trials import check_spelling
 
     given = {
         "dataset": data,
@@ -79,6 +78,9 @@ def run(
     }
     study = Study.read(dataset) if dataset.suffix.lower() == ".toml" else Study(dataset=dataset)
     study = study.changed(**{name: value for name, value in given.items() if value is not None})
+    check_spelling(study)  # Before the slow imports.
+    from airglance.study.advice import shortfall, size_of, where
+    from airglance.study.report import compare
 
     def tell(row: "Row") -> None:
         link = "" if row["link"] == "none" else f" {where(row)}"

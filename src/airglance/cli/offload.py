@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import airglance
 from airglance.cli import options
 from airglance.cli.output import count, progress_bars, say
 from airglance.core.errors import SettingsError
@@ -55,6 +56,10 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Send photos over a link, restore them, segment or detect, and write a report."""
+    airglance.open_link(link)  # What is misspelt is refused before the slow imports.
+    from airglance.offload.registry import open_restorer, open_sender
+
+    _ = [*map(open_sender, send or ()), *map(open_restorer, restore or ())]
     from airglance.study.offloading.plan import ratio
     from airglance.study.offloading.report import label, state
     from airglance.study.offloading.run import offload

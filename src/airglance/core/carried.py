@@ -1,14 +1,23 @@
-"""A photo that can be loaded on a cluster's worker, which has none of this machine's files."""
+"""Files that go along to a cluster's worker, which has none of this machine's."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from airglance.core import photos
 from airglance.core.errors import PhotoError
+from airglance.core.settings import Settings
+
+
+def files_of(settings: Settings) -> dict[str, Path]:
+    """Return the file that each setting names, such as a model or a log."""
+    values = {name: getattr(settings, name) for name in type(settings).model_fields}
+    paths = {k: os.path.expanduser(v) for k, v in values.items() if isinstance(v, str | Path)}  # noqa: PTH111
+    return {name: Path(path) for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
 
 
 class Carried:
-    """Pickled, it takes its file's bytes along. Its errors name the file wherever it is loaded."""
+    """A photo. Pickled, it takes its file's bytes along, and its errors still name the file."""
 
     def __init__(self, photo: photos.Photo) -> None:
         self._photo, self._fault, self.name = photo, "", photos.name_of(photo)

@@ -27,7 +27,7 @@ except ImportError:
     ) from None
 
 from airglance.core import shelf
-from airglance.core.parcels import Packer, Parcel, dumps
+from airglance.core.parcels import Call, Packer, Parcel, dumps
 
 log = logging.getLogger("airglance")
 
@@ -62,16 +62,6 @@ def cluster(address: str) -> Iterator[None]:
             workers.clear()
 
 
-class _Call:
-    """A call that unpickling makes, so that the scheduler needs no Airglance."""
-
-    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
-        self._call = function, arguments
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
-
-
 @dataclass
 class _Task:
     call: bytes
@@ -93,7 +83,7 @@ class _Workers:
         try:
             while batch or pending:
                 while batch and not self._is_full(pending):
-                    call = _Call(shelf.run, self._client.id, list(parcel.whole()), batch)
+                    call = Call(shelf.run, self._client.id, list(parcel.whole()), batch)
                     pending.append(self._submitted(pickle.dumps(call)))
                     batch = _taken(source, count)
                 data = self._first(pending, parcel)
@@ -137,7 +127,7 @@ class _Workers:
 
     def clear(self) -> None:
         """Free the workers' memory, if they can still be reached."""
-        with suppress(AirglanceError):
+        with suppress(AirglanceError, OSError):
             self._on_each(shelf.keep, set())
 
     def _is_full(self, pending: deque[_Task]) -> bool:
@@ -146,6 +136,7 @@ class _Workers:
 
     def _submitted(self, call: bytes) -> _Task:
         with self._explained():
+            # With nothing of ours in sight, the scheduler needs no Airglance.
             key = f"airglance-{uuid.uuid4().hex}"
             return _Task(call, self._client.submit(pickle.loads, call, key=key))
 

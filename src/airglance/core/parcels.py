@@ -3,16 +3,21 @@
 import hashlib
 import io
 import sys
+import tempfile
 import uuid
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from airglance.core.carried import files_of
 from airglance.core.errors import SettingsError
+from airglance.core.files import written_whole
+from airglance.core.settings import Settings
 from airglance.core.work import OWN_FILE, Shared
 
 # Bytes as long as this are a network's graph, which many objects hold.
@@ -36,16 +41,47 @@ class Parcel:
         return {self.token: self} | {t: p for part in self.parts for t, p in part.whole().items()}
 
 
+class Call:
+    """A call that unpickling makes."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         # An object's own memo would be looked up by name. It arrives empty.
         if isinstance(value, _MEMO) and not value.__qualname__.isidentifier():
             return _memo, (value.__wrapped__, value.cache_parameters()["maxsize"])
+        if isinstance(value, Settings) and (files := files_of(value)):
+            state = value.__getstate__()
+            state["__dict__"] = state["__dict__"] | {
+                name: Call(_copied, type(getattr(value, name)), file.name, file.read_bytes())
+                for name, file in files.items()
+            }
+            return object.__new__, (type(value),), state
         return super().reducer_override(value)
 
 
 def _memo(function: Callable[..., object], size: int | None) -> Callable[..., object]:
     return lru_cache(size)(function)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="airglance-")
+
+
+def _copied(kind: Callable[[Path], object], name: str, data: bytes) -> object:
+    """Write a file that a setting named, and return the setting's value here."""
+    path = Path(_scratch().name, hashlib.sha256(data).hexdigest(), name)
+    if not path.exists():
+        with written_whole(path, overwrite=True) as scratch:
+            scratch.write_bytes(data)
+    return kind(path)
 
 
 def dumps(value: object, pickler: type[_Pickler] = _Pickler) -> bytes:

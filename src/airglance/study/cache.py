@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import secrets
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from airglance.core.carried import files_of
 from airglance.core.errors import StorageError
 from airglance.core.identity import identity
+from airglance.core.settings import Settings
 from airglance.core.work import spread
 from airglance.study.data.dataset import Item
 
@@ -28,6 +31,14 @@ def code_digest(owner: Callable[..., object]) -> str:
     """Name the package's code and the file of `owner`, so that no edit meets stale results."""
     file = Path(inspect.getsourcefile(owner) or "")
     return hash_of(identity(), file.is_file() and file.read_bytes())
+
+
+def sources_of(part: Settings) -> list[object]:
+    """Name the code and the files behind a link's or another part's settings."""
+    files = [hashlib.sha256(file.read_bytes()).digest() for file in files_of(part).values()]
+    # Nothing shows whether a function of the user's is the same as it was.
+    functions = (name for name in type(part).model_fields if callable(getattr(part, name)))
+    return [code_digest(type(part)), files, [secrets.token_hex() for _ in functions]]
 
 
 def _name(key: Key) -> bytes:

@@ -1,9 +1,7 @@
 """Running a study: schemes x budgets x links on one data set."""
 
 import copy
-import importlib.util
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from airglance.core.errors import SettingsError
-from airglance.core.files import Arrays, existing_file
-from airglance.core.work import OWN_FILE, Progress, elsewhere
+from airglance.core.files import Arrays
+from airglance.core.work import Progress, elsewhere
 from airglance.features.backbone import read_backbone
 from airglance.index.kits import Recipe
-from airglance.links.contract import Link
 from airglance.schemes import registry
 from airglance.schemes.contract import symbols_of
 from airglance.study.asking import Asking, Row
-from airglance.study.cache import Cache, Key, code_digest, hash_of
+from airglance.study.cache import Cache, Key, hash_of, sources_of
 from airglance.study.contender import Contender
 from airglance.study.data.dataset import DataSet
 from airglance.study.fitted import Fitting, fit
@@ -40,18 +37,6 @@ class Result:
     answers: list[int]
     losses: Arrays
     """Those of the scheme's training, if it was trained."""
-
-
-def load_modules(paths: Sequence[Path]) -> None:
-    """Run the user's own files, which register their schemes and links."""
-    for path in paths:
-        name = f"{OWN_FILE}{existing_file(path, 'module').resolve()}"
-        if name not in sys.modules:
-            spec = importlib.util.spec_from_file_location(name, path)
-            if spec is None or spec.loader is None:
-                raise SettingsError(f"a module is a .py file, and {path} is not")
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
 
 
 def recipes_of(study: Study, data: DataSet) -> dict[str, Recipe]:
@@ -127,7 +112,7 @@ class Comparison:
 
         for trial in trials:
             way, budget, symbols = trial
-            link = way.link and (way.link.spec, code_digest(type(way.link)), _file_of(way.link))
+            link = way.link and (way.link.spec, sources_of(way.link))
             key = ("row", self._key, [c.key for c in contenders], link, budget, symbols)
             figures, answers = json.loads(self._store.data(key, partial(run, trial)))
             head = {"scheme": name, "link": way.name, "snr_db": way.snr_db}
@@ -147,8 +132,3 @@ def _sized(recipe: Recipe, trials: list[Trial]) -> Recipe:
     if symbols_of(scheme) and in_bytes == trials:
         scheme.symbols = 0
     return Recipe(recipe.name, scheme)
-
-
-def _file_of(link: Link) -> str | None:
-    file = getattr(link, "file", None)
-    return hash_of(file.expanduser().read_bytes()) if isinstance(file, Path) else None

@@ -16,11 +16,11 @@ from airglance.study import charts, pages
 from airglance.study.advice import advise, size_of, where
 from airglance.study.asking import Row
 from airglance.study.cache import Cache
-from airglance.study.comparison import Comparison, Result, load_modules, recipes_of
+from airglance.study.comparison import Comparison, Result, recipes_of
 from airglance.study.data import reading
 from airglance.study.data.dataset import DataSet, Item
 from airglance.study.plan import Study
-from airglance.study.trials import trials_of, ways_of
+from airglance.study.trials import check_spelling, trials_of, ways_of
 from airglance.study.tuition import Tuition
 
 _FILES = ("report.html", "results.csv", "results.jsonl", "study.toml", "figures")
@@ -49,7 +49,7 @@ def compare(
     same = (folder / "study.toml").is_file() and (folder / "study.toml").read_bytes() == plan
     if not (overwrite or same) and any((folder / name).exists() for name in _FILES):
         raise ExistsError(f"{folder} holds another report: choose another folder, or --overwrite")
-    load_modules(study.modules)
+    check_spelling(study)
     ways = ways_of(study)
     data = reading.read(study.dataset, study.seed, study.cross_camera)
     recipes = recipes_of(study, data)

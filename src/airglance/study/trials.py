@@ -1,12 +1,18 @@
 """What a study tries each scheme with: links at each SNR, and budgets of bytes or symbols."""
 
+import importlib.util
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from airglance.core.errors import SettingsError
+from airglance.core.files import existing_file
+from airglance.core.work import OWN_FILE
 from airglance.links.contract import Link
 from airglance.links.registry import open_link
+from airglance.schemes import registry
 from airglance.schemes.contract import Scheme, symbols_of
 from airglance.study.plan import Study
 
@@ -41,6 +47,30 @@ class Trial(NamedTuple):
     way: Way
     bytes: int | None = None
     symbols: int | None = None
+
+
+class _SpeltWellError(Exception):
+    """A scheme has read its settings, and asks for the backbone."""
+
+
+def check_spelling(study: Study) -> None:
+    """Run the user's own files, which register their schemes and links. Refuse a misspelt one."""
+
+    def stop() -> NoReturn:
+        raise _SpeltWellError
+
+    for path in study.modules:
+        name = f"{OWN_FILE}{existing_file(path, 'module').resolve()}"
+        if name not in sys.modules:
+            spec = importlib.util.spec_from_file_location(name, path)
+            if spec is None or spec.loader is None:
+                raise SettingsError(f"a module is a .py file, and {path} is not")
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+    ways_of(study)
+    for scheme in study.schemes:
+        with suppress(_SpeltWellError):
+            registry.scheme(scheme, stop)
 
 
 def ways_of(study: Study) -> list[Way]:

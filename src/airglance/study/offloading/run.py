@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import secrets
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from airglance.core.settings import Settings
 from airglance.core.work import Progress, silent, spread
 from airglance.offload.contract import Received
 from airglance.study.asking import Row
-from airglance.study.cache import Cache, Key, code_digest, hash_of
+from airglance.study.cache import Cache, Key, hash_of, sources_of
 from airglance.study.offloading import labels, pictures, report
 from airglance.study.offloading.lanes import Lanes, Ledger, Leg, Passage, Subject
 from airglance.study.offloading.outcomes import Column, unpacked
@@ -173,19 +172,7 @@ def _groups(subjects: Iterable[Subject], lanes: int) -> Iterator[list[Subject]]:
 
 
 def _sources(lanes: Lanes) -> list[object]:
-    """Name the code and the files behind the settings, so that no edit meets stale outcomes."""
-
-    def of(value: object) -> object:
-        if isinstance(value, str | Path) and (path := Path(value).expanduser()).is_file():
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-        # Nothing shows whether a function of the user's is the same as it was.
-        return secrets.token_hex() if callable(value) else None
-
     parts: list[Settings] = [lanes.task]
     for lane in lanes.lanes:
         parts += [lane.way.link, lane.way.sender, *lane.restorers]
-    distinct = {id(part): part for part in parts}.values()
-    return [
-        (code_digest(type(part)), [of(getattr(part, name)) for name in type(part).model_fields])
-        for part in distinct
-    ]
+    return [sources_of(part) for part in {id(part): part for part in parts}.values()]
