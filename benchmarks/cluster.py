@@ -9,6 +9,7 @@ results are equal. All that the client does is what no number of workers shorten
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -22,13 +23,16 @@ import psutil
 from airglance.core.work import cores
 
 JOBS = {
-    "index": "index {data}/retrieval/books/gallery -o out",
-    "compare": "compare {data}/retrieval/books --scheme glance --scheme faiss --bytes 10,50 -o out",
+    "index": "index {books}/gallery -o out",
+    "compare": "compare {books} --scheme glance --scheme faiss --scheme tree --bytes 10,50 -o out",
     "offload": "offload {data}/photos/kodak --link nr:snr_db=3 -o out",
     "slots": "offload {data}/photos/kodak --link nr:snr_db=3 --slots 10 -o out",
     "link": "link nr:mcs=9 --snr-db 0,4 --slots 2000",
 }
+BOOKS = 40
 TIMINGS = ("encode_ms", "restore_ms", "mbit_per_s")
+# Workers outlive a command, so their imports are not counted against it.
+WARM = "--preload", "airglance.study.report", "--preload", "airglance.study.offloading.run"
 LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 
@@ -61,19 +65,25 @@ def run(arguments: list[str]) -> tuple[float, float, object]:
 def main() -> None:
     data, *jobs = sys.argv[1:]
     with tempfile.TemporaryDirectory() as folder:
-        card = Path(folder, "scheduler.json")
+        card, books = Path(folder, "scheduler.json"), Path(folder, "books")
+        for part in ("gallery", "queries"):
+            for label in sorted(Path(data, "retrieval/books", part).iterdir())[:BOOKS]:
+                shutil.copytree(label, books / part / label.name)
 
         def start(kind: str, *options: str) -> subprocess.Popen:
             command = [sys.executable, "-m", "dask", kind, *LOCAL, "--scheduler-file", card]
             return subprocess.Popen([*command, *options], cwd=folder, stderr=subprocess.DEVNULL)
 
         scheduler = start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(cores())]
+        workers = [start("worker", "--nthreads", "1", "--no-nanny", *WARM) for _ in range(cores())]
         try:
             while not card.exists():
                 time.sleep(0.1)
             for job in jobs or JOBS:
-                arguments = [part.format(data=Path(data).resolve()) for part in JOBS[job].split()]
+                arguments = [
+                    part.format(data=Path(data).resolve(), books=books)
+                    for part in JOBS[job].split()
+                ]
                 local, local_mb, expected = run(arguments)
                 before = cpu_s([scheduler]), cpu_s(workers)
                 address = json.loads(card.read_text())["address"]
