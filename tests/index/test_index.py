@@ -1,4 +1,7 @@
+import gc
+import shutil
 import sqlite3
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -148,3 +151,23 @@ def test_a_cut_foreign_or_newer_index_is_refused(path, tmp_path):
     with pytest.raises(MissingError):
         Index.open(tmp_path / "none")
     assert not (tmp_path / "none").exists()
+
+
+def test_what_was_read_of_a_gallery_is_freed_as_soon_as_it_is_outdated(index, path, built, camera):
+    def held():
+        for message in (message_of(camera, 3), camera.encode_symbols(poster(3))):
+            index.search(message)
+        vectors = index._held.prepared(index._held.live()[0])[0]._whole._vectors
+        return weakref.ref(vectors), weakref.ref(index._store)
+
+    gc.disable()
+    try:
+        vectors, store = held()
+        index.remove("p1")
+        held()
+        assert vectors() is None and store() is not None
+        shutil.copyfile(built, path.with_suffix(".new")).replace(path)
+        held()
+        assert store() is None
+    finally:
+        gc.enable()

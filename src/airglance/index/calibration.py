@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -65,15 +65,15 @@ class Judge:
         strangers = calibration.strangers
         standings = (strangers.evidence - crowding.of_each).T
         order = np.argsort(-standings, axis=1)
-        self._standings = np.take_along_axis(standings, order, 1)
-        self._shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
+        standings = np.take_along_axis(standings, order, 1)
+        shares = np.cumsum(strangers.weights[order], axis=1) / (strangers.weights.sum() + 1)
         witnesses = float(strangers.weights @ strangers.weights)
         self._lacking = max(_FEWEST_WITNESSES - witnesses, 0)
         self._caution = self._lacking + _SMALL_SAMPLE / (witnesses + 2)
         self._near: Callable[[bytes], Array] = lru_cache(_KEPT_PLACES)(
             lambda vector: crowding.near(np.frombuffer(vector, np.float32))
         )
-        self._at: Callable[[float], Array] = lru_cache(64)(self._heights)
+        self._at: Callable[[float], Array] = lru_cache(64)(partial(_heights, standings, shares))
 
     def verdict(
         self, ranking: Ranking, vector: Array, rate: float, *, of_symbols: bool = False
@@ -94,13 +94,14 @@ class Judge:
         bar, log_odds = (np.interp(ranking.size, sizes, at[own]) for at in (bars, odds))
         return bool(ranking.size and ranking.evidence > bar), float(0.5 + np.tanh(log_odds / 2) / 2)
 
-    def _heights(self, rate: float) -> Array:
-        heights, rates = np.full(len(self._standings), -np.inf), _MARGINS * rate
-        for size, (values, shares) in enumerate(zip(self._standings, self._shares, strict=True)):
-            if len(values):
-                beyond = np.maximum(np.log(shares[0] / rates), 0)
-                heights[size] = np.mean(np.interp(rates, shares, values) + _TAIL_LOG_ODDS * beyond)
-        return heights
+
+def _heights(standings: Array, shares_above: Array, rate: float) -> Array:
+    heights, rates = np.full(len(standings), -np.inf), _MARGINS * rate
+    for size, (values, shares) in enumerate(zip(standings, shares_above, strict=True)):
+        if len(values):
+            beyond = np.maximum(np.log(shares[0] / rates), 0)
+            heights[size] = np.mean(np.interp(rates, shares, values) + _TAIL_LOG_ODDS * beyond)
+    return heights
 
 
 def check_rate(rate: float) -> None:

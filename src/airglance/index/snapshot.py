@@ -1,7 +1,8 @@
 """One kit's view of the gallery at one moment, ready to be searched."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -127,15 +128,16 @@ class _Table:
     """Some photos in memory, which were picked from among so many labels."""
 
     def __init__(self, store: Store, kit: StoredKit, rows: Iterable[Row], among: int = 0) -> None:
-        self._store, self._kit = store, kit
         columns = list(zip(*sorted(rows), strict=True)) or [()] * 4
         self._labels, self._photos, self._paths, blobs = columns
         counts = {label: len(list(group)) for label, group in groupby(self._labels)}
         self._numbers = {label: number for number, label in enumerate(counts)}
         self._vectors = vectors_of(blobs)
         starts = np.cumsum([0, *counts.values()])
-        gallery = Gallery(self._vectors, starts, self._detail, among=among)
-        self._searchers = Searchers(kit.matcher, gallery)
+        detail = partial(_detail, store, kit.number, self._photos)
+        self._searchers = Searchers(
+            kit.matcher, Gallery(self._vectors, starts, detail, among=among)
+        )
 
     def find(self, heard: Heard, count: int, hidden: str | None) -> Found | None:
         if len(self._numbers) <= (hidden in self._numbers):
@@ -152,10 +154,7 @@ class _Table:
             return []
         return self._searchers.pairs(reception, self._photos.index(photo))
 
-    def _detail(self, row: int) -> Arrays:
-        return unpack_small(
-            self._store.value(
-                "SELECT arrays FROM details WHERE photo = ? AND kit = ?",
-                *(self._photos[row], self._kit.number),
-            )
-        )
+
+def _detail(store: Store, kit: int, photos: Sequence[int], row: int) -> Arrays:
+    own = "SELECT arrays FROM details WHERE photo = ? AND kit = ?"
+    return unpack_small(store.value(own, photos[row], kit))

@@ -1,7 +1,7 @@
 """`glance` over channel symbols: each photo is scored by how well it explains what arrived."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -44,9 +44,9 @@ class AnalogSearcher:
     def __init__(
         self, gallery: Gallery, photos_each: float, modulate: Callable[[Array, int], Array]
     ) -> None:
-        self._items, self._modulate = Items(gallery, photos_each), modulate
+        self._items = Items(gallery, photos_each)
         self._labels = gallery.among or len(gallery.starts) - 1
-        self._expected = lru_cache(4)(self._find_expected)
+        self._expected = lru_cache(4)(partial(_expected, self._items, modulate))
 
     def rank(self, reception: NoisySymbols, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
@@ -77,8 +77,9 @@ class AnalogSearcher:
         )
         return Ranking(items.best_photos(by_photo, labels), by_label[labels], sureness, size)
 
-    def _find_expected(self, count: int) -> tuple[Array, Array]:
-        photos = unit(self._modulate(self._items.photos, count))
-        if self._items.means is self._items.photos:
-            return photos, photos
-        return photos, unit(self._modulate(self._items.means, count))
+
+def _expected(
+    items: Items, modulate: Callable[[Array, int], Array], count: int
+) -> tuple[Array, Array]:
+    photos = unit(modulate(items.photos, count))
+    return photos, photos if items.means is items.photos else unit(modulate(items.means, count))

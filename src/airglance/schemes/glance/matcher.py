@@ -1,7 +1,7 @@
 """The server's side of `glance`: rank by the embedding, then prove by the keypoints."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -110,6 +110,20 @@ class _Metric(NamedTuple):
     mean_scales: Array
 
 
+def _find_metric(quantiser: Quantiser, items: Items, stages: tuple[int, ...]) -> _Metric:
+    carried, trust = quantiser.metric(stages)
+    scales = (
+        1 / np.sqrt(np.einsum("nd,nd,d->n", vectors, vectors, carried * trust) + 1e-9)
+        for vectors in (items.photos, items.means)
+    )
+    return _Metric(trust * carried, *scales)
+
+
+def _read_keypoints(gallery: Gallery, row: int) -> tuple[Array, Array, Array]:
+    kept = gallery.detail(row)
+    return kept["poses"].astype(np.float32), kept["words"], kept["odds"].astype(np.float32)
+
+
 class GlanceSearcher:
     """Scores receptions against the unquantised gallery."""
 
@@ -121,8 +135,9 @@ class GlanceSearcher:
         # A label of one photo is its own mean.
         self._several = np.flatnonzero(np.diff(gallery.starts) > 1)
         self._means = Scan(items.means[self._several])
-        self._metric = lru_cache(64)(self._find_metric)
-        self._keypoints = lru_cache(512)(self._read_keypoints)
+        # Caches of its own methods would keep a gallery in memory after it has changed.
+        self._metric = lru_cache(64)(partial(_find_metric, codec.quantiser, items))
+        self._keypoints = lru_cache(512)(partial(_read_keypoints, gallery))
 
     def rank(self, reception: Reception, count: int, hidden: int | None = None) -> Ranking:
         """Rank the best `count` labels, as though label number `hidden` were not enrolled."""
@@ -189,18 +204,6 @@ class GlanceSearcher:
         means = self._items.means[labels] * metric.mean_scales[labels, None]
         likeness: Array = means[1:] @ (means[0] * metric.gallery_weights)
         return likeness
-
-    def _find_metric(self, stages: tuple[int, ...]) -> _Metric:
-        carried, trust = self._quantiser.metric(stages)
-        scales = (
-            1 / np.sqrt(np.einsum("nd,nd,d->n", vectors, vectors, carried * trust) + 1e-9)
-            for vectors in (self._items.photos, self._items.means)
-        )
-        return _Metric(trust * carried, *scales)
-
-    def _read_keypoints(self, row: int) -> tuple[Array, Array, Array]:
-        kept = self._gallery.detail(row)
-        return kept["poses"].astype(np.float32), kept["words"], kept["odds"].astype(np.float32)
 
     def _prove(
         self, keypoints: list[tuple[int, int]], rows: list[Array]
