@@ -72,11 +72,24 @@ def test_a_label_cannot_drive_the_terminal(run, path):
     assert "\\x1b[2J[bold]" in run("search", path, "q.png")[1][1]
 
 
+@pytest.mark.parametrize(("side_px", "cause"), [(200, "is blank"), (9, "is tiny")])
+def test_encode_says_why_a_photo_gives_no_message(run, path, side_px, cause):
+    Image.new("RGB", (side_px, side_px), "grey").save("q.png")
+    run("kit", path, "-o", "k")
+    assert cause in run("encode", "k", "q.png")[2][0]
+
+
 def test_help_loads_no_heavy_library():
-    script = (
-        "import sys, airglance.cli.main; print({'numpy', 'PIL', 'pydantic'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+    script = """
+import sys
+from airglance.cli.main import COMMANDS, app
+for words in [[], *zip(COMMANDS)]:
+    app([*words, "--help"], standalone_mode=False)
+print({'numpy', 'PIL', 'pydantic', 'logging'} & set(sys.modules))
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert said.endswith("set()\n")
+    assert said.count("Delete a kit") == 2 and "--false-match-rate" in said
 
 
 def test_the_demo_is_right_at_full_size_and_leaves_a_picture(run, tmp_path):

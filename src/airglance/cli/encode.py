@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import airglance
-from airglance.cli.messages import as_text, in_symbols, size_fields
+from airglance.cli.messages import as_text, in_symbols, size_fields, why_empty
 from airglance.cli.options import BoxText, Json, Symbols, parse_box
 from airglance.cli.output import complain, for_each_photo, say
 from airglance.core.errors import PhotoError
@@ -40,7 +40,7 @@ def run(
             raise
         size, text = size_fields(message)[0], as_text(message)
         if not text:
-            complain(f"{photo} is blank or tiny, or the kit needs more {min(size)}: no message")
+            complain(f"{photo}: no message: {why_empty(photo, parse_box(box), min(size))}")
         say(as_json, {"photo": str(photo), "kit": camera.kit_id, **size, "message": text}, text)
 
     for_each_photo(photos, encode)

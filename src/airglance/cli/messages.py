@@ -1,5 +1,6 @@
 """Messages as the commands print and read them: bytes in hex, and symbols as complex numbers."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from airglance.core.errors import MessageError, SettingsError
@@ -23,6 +24,17 @@ def size_fields(message: "bytes | Array") -> tuple[dict[str, int], str]:
     if isinstance(message, bytes):
         return {"bytes": len(message)}, f"{len(message)} B"
     return {"symbols": len(message)}, f"{len(message)} symbols"
+
+
+def why_empty(photo: Path, box: list[float] | None, unit: str) -> str:
+    """Say why a photo gave no message. `unit` is bytes or symbols."""
+    from airglance.core import photos
+    from airglance.features.frames import SMALLEST_SIDE_PX, is_blank
+
+    picture, what = photos.load(photo, box), "the box" if box else "the photo"
+    if min(picture.shape[:2]) < SMALLEST_SIDE_PX:
+        return f"{what} is tiny, under {SMALLEST_SIDE_PX} pixels a side"
+    return f"{what} is blank" if is_blank(picture) else f"too few {unit} for this kit"
 
 
 def as_text(message: "bytes | Array") -> str:

@@ -1,7 +1,6 @@
 """What commands print: results on standard output, notes and progress on standard error."""
 
 import json
-import logging
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from airglance.core.errors import PhotoError
-from airglance.core.work import Progress, silent
 
 if TYPE_CHECKING:
+    from airglance.core.work import Progress
     from airglance.index.index import Info
     from airglance.index.intake import Summary
     from airglance.links.contract import Cost
@@ -83,18 +82,11 @@ def for_each_photo(photos: Sequence[Path], work: Callable[[Path], None]) -> None
         raise typer.Exit(1)
 
 
-class Notes(logging.Handler):
-    """Prints the library's warnings, above any progress bar."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage())
-
-
 @contextmanager
-def progress_bars(*, lines: bool = True) -> Iterator[Progress]:
+def progress_bars(*, lines: bool = True) -> Iterator["Progress"]:
     """Show a bar for each task on a terminal; elsewhere, a few `lines` for each long one."""
     if not sys.stderr.isatty():
-        yield _progress_line if lines else silent
+        yield _progress_line if lines else lambda *_: None
         return
     from rich import progress
     from rich.console import Console
