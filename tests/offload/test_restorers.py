@@ -8,9 +8,11 @@ from support import sample
 
 from airglance import AirglanceError, open_link
 from airglance.features.frames import resized
+from airglance.features.runtime import Graph
 from airglance.links.contract import Cost
 from airglance.offload.contract import PASSED, WEIGHTS, Allowance, Received
 from airglance.offload.registry import open_restorer
+from airglance.offload.restorers.soft import Rounds
 from airglance.offload.restorers.tiles import tiled
 from airglance.offload.senders.raw import Raw
 
@@ -47,6 +49,13 @@ def test_soft_leaves_blocks_that_passed_untouched():
     passed = (np.abs(received(8).soft[..., 0]) == PASSED).transpose(1, 2, 0)
     assert 0.1 < passed.mean() < 0.9
     assert np.array_equal(restored("soft", 8)[passed], PHOTO[passed])
+
+
+@pytest.mark.parametrize("snr_db", [1, 10])
+def test_softs_compiled_rule_gives_what_the_trained_graph_does(snr_db):
+    soft, path = received(snr_db).soft[:, :128, :200], WEIGHTS / "soft.onnx"
+    levels = 255 * abs(Rounds(path).run(soft) - Graph(path, 1, "soft").run(soft[None])[0][0])
+    assert levels.mean() < 0.03 and np.quantile(levels, 0.999) < 0.5
 
 
 def test_soft_fills_in_lost_packets():

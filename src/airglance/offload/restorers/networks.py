@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -14,6 +14,9 @@ from airglance.core.work import cores
 from airglance.features.runtime import Graph
 from airglance.offload.contract import PASSED, WEIGHTS, Received, Restorer
 from airglance.offload.restorers.tiles import Window, tiled
+
+if TYPE_CHECKING:
+    from airglance.offload.restorers.soft import Rounds
 
 _MULTIPLE_PX = 8
 
@@ -29,17 +32,20 @@ class Network(Restorer):
         _ = self._graph
         return self
 
+    @property
+    def _path(self) -> Path:
+        if self.model:
+            return existing_file(self.model.expanduser(), "model")
+        if self.shipped:
+            return WEIGHTS / self.shipped
+        raise SettingsError(
+            f"no weights come with {self.name}: run `airglance train restorer:network="
+            f"{self.name} PHOTOS -o FILE`, and give {self.name}:model=FILE"
+        )
+
     @cached_property
     def _graph(self) -> Graph:
-        if self.model:
-            path = existing_file(self.model.expanduser(), "model")
-        elif self.shipped:
-            path = WEIGHTS / self.shipped
-        else:
-            raise SettingsError(
-                f"no weights come with {self.name}: run `airglance train restorer:network="
-                f"{self.name} PHOTOS -o FILE`, and give {self.name}:model=FILE"
-            )
+        path = self._path
         graph = Graph(path, cores(), str(path))
         if not (made_as := graph.notes.get("network", "")).startswith(self.name):
             advice = (
@@ -59,8 +65,11 @@ class Network(Restorer):
         height, width = planes.shape[1:3]
         margins = [(0, 0), (0, -height % _MULTIPLE_PX), (0, -width % _MULTIPLE_PX), (0, 0)]
         padded = np.pad(planes, margins[: planes.ndim], "symmetric")
-        picture = self._graph.run(padded[None])[0][0, :, :height, :width].transpose(1, 2, 0)
-        return np.asarray((255 * picture + 0.5).clip(0, 255), np.uint8)
+        picture = self._planes(padded)[:, :height, :width]
+        return np.asarray((255 * picture + 0.5).clip(0, 255), np.uint8).transpose(1, 2, 0)
+
+    def _planes(self, given: Array) -> Array:
+        return np.asarray(self._graph.run(given[None])[0][0])
 
 
 class Soft(Network):
@@ -83,6 +92,15 @@ class Soft(Network):
             )
 
         return tiled(pixels, restore)
+
+    @cached_property
+    def _rounds(self) -> "Rounds":
+        from airglance.offload.restorers.soft import Rounds  # It is slow to import.
+
+        return Rounds(self._path)
+
+    def _planes(self, given: Array) -> Array:
+        return self._rounds.run(given)
 
 
 class NrNet(Network):
