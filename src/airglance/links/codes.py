@@ -11,7 +11,6 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtr
 
 from airglance.core.errors import MessageError
 from airglance.core.files import Array
@@ -86,6 +85,8 @@ class _Normal(_Bound):
     """The normal approximation of Polyanskiy, Poor and Verdu to the best code of this length."""
 
     def loss(self, bits: int, snrs: Array) -> Array:
+        from scipy.special import ndtr  # It is slow to import.
+
         count = self._symbols
         spread = np.sqrt(count * (1 - (1 + snrs) ** -2.0) + 1e-12) * np.log2(np.e)
         return np.asarray(

@@ -20,6 +20,11 @@ _LINKS: dict[str, type[Link] | str] = {
 }
 
 
+def names() -> list[str]:
+    """Return every link's name."""
+    return list(_LINKS)
+
+
 def register(link: type[Link]) -> None:
     """Add a link under its `name`."""
     if not hasattr(link, "name"):

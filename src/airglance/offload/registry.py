@@ -16,27 +16,27 @@ from airglance.offload.tasks.segment import Segment
 
 P = TypeVar("P", bound=Part)
 
-_SENDERS: tuple[type[Sender], ...] = (Patches, Raw, Codec, Own)
-_RESTORERS: tuple[type[Restorer], ...] = (
+SENDERS: tuple[type[Sender], ...] = (Patches, Raw, Codec, Own)
+RESTORERS: tuple[type[Restorer], ...] = (
     *(filters.Nothing, filters.Mean, filters.Median, filters.Bm3d),
     *(networks.DenoiseNet, networks.MimoUnet, networks.Mprnet, networks.NrNet, networks.Soft),
 )
-_TASKS: tuple[type[Task], ...] = (NoTask, Segment, Detect)
+TASKS: tuple[type[Task], ...] = (NoTask, Segment, Detect)
 
 
 def open_sender(given: str | Sender) -> Sender:
     """Return the sender that `name:key=value,...` spells."""
-    return _open(given, "sender", _SENDERS)
+    return _open(given, "sender", SENDERS)
 
 
 def open_restorer(given: str | Restorer) -> Restorer:
     """Return the restorer that `name:key=value,...` spells."""
-    return _open(given, "restorer", _RESTORERS)
+    return _open(given, "restorer", RESTORERS)
 
 
 def open_task(given: str | Task) -> Task:
     """Return the task that `name:key=value,...` spells."""
-    return _open(given, "task", _TASKS)
+    return _open(given, "task", TASKS)
 
 
 def _open(given: str | P, what: str, kinds: Iterable[type[P]]) -> P:

@@ -1,6 +1,7 @@
 """What all packet radios share: frames, limits on sending, and lost, repeated or late packets."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Self
 
 from numpy.random import Generator
@@ -8,10 +9,10 @@ from pydantic import Field, model_validator
 
 from airglance.core.errors import MessageError, SettingsError
 from airglance.core.messages import Budget, Reception, Segment
+from airglance.core.units import DAY_S
 from airglance.links import frames
 from airglance.links.contract import Connection, Cost, Delivery, Link
 
-DAY_S = 86_400
 Chance = Annotated[float, Field(ge=0, le=1)]
 DutyCycle = Annotated[float, Field(ge=0.0001, le=1)]
 Pause = Annotated[float, Field(ge=0)]
@@ -88,10 +89,14 @@ class PacketRadio(Link):
 
     def plan(self, message_bytes: int) -> Cost:
         """Return what a message of this length will cost, as the first of a connection."""
-        total = Cost()
-        for size in frames.frame_sizes(message_bytes, self.packet_bytes):
-            total += self.packet_cost(size, total.busy_s)
-        return total
+        return sum(self.packets(frames.frame_sizes(message_bytes, self.packet_bytes)), Cost())
+
+    def packets(self, sizes: Iterable[int]) -> Iterator[Cost]:
+        """Yield the cost of each frame, when each goes as soon as the last allows."""
+        at_s = 0.0
+        for size in sizes:
+            yield (cost := self.packet_cost(size, at_s))
+            at_s += cost.busy_s
 
     def messages_a_day(self, message_bytes: int) -> int:
         """Return how many messages of this length the link's limits allow."""

@@ -7,9 +7,10 @@ from airglance.core.photos import Pixels
 from airglance.features.frames import resized
 from airglance.offload.senders.cutting import GRID_PX, Detail
 
+DRAFT_SPEED = 8
+
 _CLOSE = 1.1
 _LEVELS_A_NAT = 22
-_DRAFT_SPEED = 8
 # The next level is about this much larger, so it is not tried.
 _FULL = 0.96
 
@@ -31,7 +32,8 @@ def fitted(pixels: Pixels, max_bytes: int, speed: int) -> bytes | None:
     # A fast encoder finds the neighbourhood, and the slow one then needs a try or two.
     bits_a_pixel = 8 * max_bytes / (pixels.shape[0] * pixels.shape[1])
     level = 33 + round(16 * math.log(bits_a_pixel))
-    level = _search(pixels, max_bytes, max(speed, _DRAFT_SPEED), level, 2)[0]
+    if speed < DRAFT_SPEED:
+        level = _search(pixels, max_bytes, DRAFT_SPEED, level, 2)[0]
     return _search(pixels, max_bytes, speed, level, AV1_LEVELS)[1]
 
 

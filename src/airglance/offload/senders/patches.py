@@ -16,7 +16,7 @@ from airglance.links.nr.uplink import Uplink
 from airglance.links.radios.radio import PacketRadio
 from airglance.offload.contract import Allowance, Camera, Received, Sender
 from airglance.offload.senders import cells
-from airglance.offload.senders.carriers import carrier_of, or_any
+from airglance.offload.senders.blocks import blocks_of, or_any
 from airglance.offload.senders.cutting import Detail
 from airglance.offload.senders.fitting import scaled_for
 from airglance.offload.senders.pacing import Pacer
@@ -74,7 +74,7 @@ class _PatchCamera:
         sizes, backdrop = _sizes(room)
         picture, detail = scaled_for(photo, detail, length - cells.OVERHEAD_BYTES // 2 * len(sizes))
         message = cells.write(picture, detail, sizes, self._speed, backdrop=backdrop)
-        delivery = carrier_of(link).carry(message, allowance, rng)
+        delivery = blocks_of(link).carry(message, allowance, rng)
         if (arrived := cells.read(delivery.reception)) is None:
             return replace(Received.nothing(delivery.cost), mcs=mcs)
         return Received(arrived[0], delivery.cost, arrived[1], mcs=mcs)
@@ -86,7 +86,7 @@ class _PatchCamera:
             limits = allowance.slots, allowance.most_slots, allowance.deadline_s
             link, blocks, loss = self._pacer.pace(*map(or_any, limits))
             allowance = replace(allowance, slots=blocks)
-        return _Room(link, *carrier_of(link).room(allowance, most_bytes), loss)
+        return _Room(link, *blocks_of(link).room(allowance, most_bytes), loss)
 
     def _share(self, detail: Detail, allowance: Allowance) -> float:
         """Return how many times the mean airtime would make this photo as sharp as the others.

@@ -15,7 +15,7 @@ from airglance.features.frames import resized
 from airglance.links.contract import Cost, Link
 from airglance.links.nr.uplink import Uplink
 from airglance.offload.contract import PASSED, UNITS_A_NAT, Allowance, Camera, Received, Sender
-from airglance.offload.senders.carriers import carrier_of
+from airglance.offload.senders.blocks import blocks_of
 
 _TABLE_II = {"csi": "perfect", "harq": 1}
 _TABLE_II_CODING = {"modulation": "64qam", "rate": 600 / 1024}
@@ -40,17 +40,17 @@ class Raw(Sender):
 
 class _RawCamera:
     def __init__(self, link: Link) -> None:
-        self.link, self._carrier = link, carrier_of(link)
+        self.link, self._blocks = link, blocks_of(link)
 
     def send(self, photo: Pixels, allowance: Allowance, rng: Generator) -> Received:
-        size, length = self._carrier.room(allowance, photo.size)
+        size, length = self._blocks.room(allowance, photo.size)
         if length < 3:
             return Received.nothing(Cost())
         planes = np.ascontiguousarray(_within(photo, length // 3).transpose(2, 0, 1))
         sent, soft, cost = planes.ravel(), np.zeros((planes.size, 8), np.int8), Cost()
         for start in range(0, len(sent), step := size * _BLOCKS_AT_ONCE):
             message = sent[start : start + step].tobytes()
-            delivery = self._carrier.carry(message, _after(allowance, cost), rng)
+            delivery = self._blocks.carry(message, _after(allowance, cost), rng)
             _write(delivery.reception, soft[start:])
             cost += delivery.cost
         soft = soft.reshape(*planes.shape, 8)

@@ -22,7 +22,7 @@ from airglance.links.codes import CODES
 from airglance.links.contract import Cost, Link
 from airglance.offload.contract import Allowance, Camera, Received, Sender
 from airglance.offload.senders.cutting import Detail
-from airglance.offload.senders.fitting import fitted, scaled_for
+from airglance.offload.senders.fitting import DRAFT_SPEED, fitted, scaled_for
 
 Half: TypeAlias = Callable[[Array], Array]
 
@@ -71,15 +71,10 @@ class _CodecCamera:
             outages_at = {abs(gain) ** 2: 0.0}
         else:
             outages_at = dict(zip(link.power_exceeded(np.array(_OUTAGES)), _OUTAGES, strict=True))
-        least, chosen, detail = np.inf, None, Detail(photo)
-        for power, outage in outages_at.items():
-            size = self._bytes(link.symbols, snr * power)
-            picture = scaled_for(photo, detail, size)[0]
-            if size and (data := fitted(picture, size, self._speed)):
-                picture = from_av1(data, *picture.shape[1::-1])
-                error = (1 - outage) * _error(photo, picture) + outage * _error(photo, None)
-                least, chosen = min((least, chosen), (error, (data, picture)), key=lambda x: x[0])
-        if chosen is None:
+        sizes = {self._bytes(link.symbols, snr * power): own for power, own in outages_at.items()}
+        detail = Detail(photo)
+        size = _best_size(photo, detail, sizes) if len(sizes) > 1 else min(sizes)
+        if (chosen := _coded(photo, detail, size, self._speed)) is None:
             return Received.nothing(Cost(symbols=link.symbols))
         delivery = connection.send(chosen[0])
         if delivery.reception.complete:
@@ -165,6 +160,22 @@ def _symbols(photo: Pixels, allowance: Allowance) -> int:
     if allowance.symbols_a_pixel is None:
         raise SettingsError("codec and own need a number of symbols: give --symbols-a-pixel")
     return max(round(allowance.symbols_a_pixel * photo.size / 3), 1)
+
+
+def _coded(photo: Pixels, detail: Detail, size: int, speed: int) -> tuple[bytes, Pixels] | None:
+    picture = scaled_for(photo, detail, size)[0]
+    data = size and fitted(picture, size, speed)
+    return (data, from_av1(data, *picture.shape[1::-1])) if data else None
+
+
+def _best_size(photo: Pixels, detail: Detail, outages: dict[int, float]) -> int:
+    """Return the size with the least expected error, as quick drafts show it."""
+    best, least, if_lost = 0, np.inf, _error(photo, None)
+    for size, outage in sorted(outages.items()):
+        if outage * if_lost < least and (draft := _coded(photo, detail, size, DRAFT_SPEED)):
+            error = (1 - outage) * _error(photo, draft[1]) + outage * if_lost
+            least, best = min((least, best), (error, size))
+    return best
 
 
 def _error(photo: Pixels, picture: Pixels | None) -> float:

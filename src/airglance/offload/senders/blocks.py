@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 from numpy.random import Generator
@@ -20,7 +21,7 @@ L = TypeVar("L", bound=Link)
 _MOST_BLOCKS = 1 << 22
 
 
-class Carrier(ABC, Generic[L]):
+class Blocks(ABC, Generic[L]):
     """A link, as a sender of pictures sees it."""
 
     def __init__(self, link: L) -> None:
@@ -41,7 +42,7 @@ class Carrier(ABC, Generic[L]):
         return min(or_any(allowance.slots), or_any(allowance.most_slots))
 
 
-class _Slots(Carrier[Uplink]):
+class _Slots(Blocks[Uplink]):
     def carry(self, message: bytes, allowance: Allowance, rng: Generator) -> Delivery[Reception]:
         limits = or_any(allowance.most_slots), or_any(allowance.deadline_s)
         return self.link.carry(message, rng, *limits)
@@ -50,34 +51,29 @@ class _Slots(Carrier[Uplink]):
         return min(super()._slots(allowance), self.link.slots_in(or_any(allowance.deadline_s)))
 
 
-class _Packets(Carrier[PacketRadio]):
+class _Packets(Blocks[PacketRadio]):
     """The picture is one message in frames. The silence after its last packet is no delay."""
 
     def room(self, allowance: Allowance, most_bytes: int) -> tuple[int, int]:
         radio, count, now_s = self.link, 0, 0.0
         most = min(self._slots(allowance), 2 * most_bytes / radio.packet_bytes + 2, _MOST_BLOCKS)
-        while count + 1 <= most:
-            cost = radio.packet_cost(radio.packet_bytes, now_s)
+        for cost in radio.packets(repeat(radio.packet_bytes, int(most))):
             if now_s + cost.airtime_s > or_any(allowance.deadline_s):
                 break
             count, now_s = count + 1, now_s + cost.busy_s
-        length = radio.room(count * radio.packet_bytes)
-        length = min(length, most_bytes)
+        length = min(radio.room(count * radio.packet_bytes), most_bytes)
         if length < radio.packet_bytes:
             return radio.fits.bytes, length
         return layout(length, radio.packet_bytes)[0], length
 
     def carry(self, message: bytes, allowance: Allowance, rng: Generator) -> Delivery[Reception]:
         delivery = self.link.connect(rng).send(message)
-        *earlier, last = frame_sizes(len(message), self.link.packet_bytes)
-        now_s = 0.0
-        for size in earlier:
-            now_s += self.link.packet_cost(size, now_s).busy_s
-        now_s += self.link.packet_cost(last, now_s).airtime_s
-        return replace(delivery, cost=replace(delivery.cost, busy_s=now_s))
+        *earlier, last = self.link.packets(frame_sizes(len(message), self.link.packet_bytes))
+        busy_s = sum(cost.busy_s for cost in earlier) + last.airtime_s
+        return replace(delivery, cost=replace(delivery.cost, busy_s=busy_s))
 
 
-class _Uses(Carrier[Link]):
+class _Uses(Blocks[Link]):
     """Each block is a message of its own."""
 
     def _slots(self, allowance: Allowance) -> float:
@@ -94,8 +90,8 @@ class _Uses(Carrier[Link]):
         return Delivery(Reception(tuple(segments), len(message)), connection.cost)
 
 
-def carrier_of(link: Link) -> Carrier[Any]:
-    """Return the carrier for this kind of link."""
+def blocks_of(link: Link) -> Blocks[Any]:
+    """Return this link as blocks."""
     if isinstance(link, Uplink):
         return _Slots(link)
     return _Packets(link) if isinstance(link, PacketRadio) else _Uses(link)

@@ -1,0 +1,3 @@
+"""Units that several layers share."""
+
+DAY_S = 86_400
