@@ -4,6 +4,7 @@ import faiss
 import numpy as np
 import pytest
 from support import TINY, poster, posters, retaken
+from threadpoolctl import threadpool_limits
 
 from airglance import Camera, Index, open_link
 from airglance.core import codecs
@@ -11,6 +12,7 @@ from airglance.core.errors import MessageError
 from airglance.features.pooling import unit
 from airglance.schemes import registry
 from airglance.schemes.baselines.codes import FaissCode
+from airglance.schemes.baselines.faiss import _itq
 
 SMALL = "views=2,dimensions=16"
 SPECS = {
@@ -108,6 +110,17 @@ def test_the_cameras_codes_are_those_of_faiss(method):
         quantiser = faiss.RaBitQuantizer(64)
     theirs = [bytes(row[:8]) for row in quantiser.compute_codes(points)]
     assert [code.write(vector, 8) for vector in vectors] == theirs
+
+
+def test_a_long_itq_code_is_a_rotation_that_quantises_better_than_faisss():
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((600, 392), np.float32) / np.arange(1, 393, dtype="f4") ** 0.5
+    with threadpool_limits(1):
+        ours, theirs = _itq(points, 49)["map"], faiss.ITQMatrix(392)
+        theirs.max_iter = 3
+        theirs.train(points)
+    assert ours.T @ ours == pytest.approx(np.eye(392), abs=1e-4)
+    assert abs(points @ ours).mean() > 1.05 * abs(theirs.apply(points)).mean()
 
 
 @pytest.mark.parametrize("count", [1, 10, 111])

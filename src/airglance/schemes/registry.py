@@ -28,6 +28,11 @@ _SCHEMES: dict[str, tuple[type | str, type | str]] = {
 }
 
 
+def names() -> list[str]:
+    """Return every scheme's name."""
+    return list(_SCHEMES)
+
+
 def register(name: str, scheme: type | str, encoder: type | str) -> None:
     """Add a scheme, as classes or as `module:Class`. No file can make this happen by itself."""
     if _SCHEMES.setdefault(name, (scheme, encoder)) != (scheme, encoder):

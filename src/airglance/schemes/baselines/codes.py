@@ -50,18 +50,19 @@ class VectorCode(ABC):
 class Embedder:
     """Turns a picture into `glance`'s embedding if the model has one, or else the plain one."""
 
-    def __init__(self, model: Arrays, backbone: bytes) -> None:
+    def __init__(self, model: Arrays, backbone: bytes, threads: int | None = None) -> None:
         self._glance, self._graph = under("glance", model), backbone
+        self._threads = threads or cores()
         digest = hashlib.sha256(backbone)
         for name in ("projection", "likeness") if self._glance else ():
             digest.update(self._glance[name].tobytes())
-        self.key = digest.hexdigest()
+        self.measures = f"embedding {digest.hexdigest()}"
 
     @cached_property
     def _network(self) -> Backbone | GlanceEncoder:
         if self._glance:
-            return GlanceEncoder(self._glance, self._graph)
-        return Backbone(self._graph, cores())
+            return GlanceEncoder(self._glance, self._graph, self._threads)
+        return Backbone(self._graph, self._threads)
 
     def embed(self, picture: Pixels, *, framed: bool) -> Array:
         """Return a unit vector."""
@@ -69,19 +70,19 @@ class Embedder:
             return network.subjects(picture, framed=framed)[0].vector
         return unit(network.embed(picture))
 
+    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
+        """Take an encoder's slow step."""
+        return {"vector": self.embed(picture, framed=framed)}
 
-class VectorEncoder(TwoSteps):
+
+class VectorEncoder(Embedder, TwoSteps):
     """Embeds a picture, and writes it in a subclass's `code`."""
 
     code: ClassVar[type[VectorCode]]
 
     def __init__(self, model: Arrays, backbone: bytes) -> None:
-        self._embedder, self._code = Embedder(model, backbone), self.code(under("code", model))
-        self.measures = f"embedding {self._embedder.key}"
-
-    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
-        """Embed the picture."""
-        return {"vector": self._embedder.embed(picture, framed=framed)}
+        super().__init__(model, backbone)
+        self._code = self.code(under("code", model))
 
     def write(self, measured: Arrays, max_bytes: int) -> bytes:
         """Return at most `max_bytes`."""

@@ -79,7 +79,8 @@ def _headers(kind: str, quality: int) -> list[bytes]:
 class _PictureCode(VectorCode):
     def __init__(self, model: Arrays, backbone: bytes) -> None:
         super().__init__(model)
-        self._thumbnails, self._embedder = Thumbnails(model), Embedder(model, backbone)
+        # A matcher's callers already keep every core busy.
+        self._thumbnails, self._embedder = Thumbnails(model), Embedder(model, backbone, threads=1)
 
     def write(self, vector: Array, max_bytes: int) -> bytes:
         """Here the `vector` is a picture."""

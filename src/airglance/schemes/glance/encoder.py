@@ -74,9 +74,9 @@ class GlanceEncoder:
 
     stops_early = True
 
-    def __init__(self, model: Arrays, backbone: bytes) -> None:
+    def __init__(self, model: Arrays, backbone: bytes, threads: int | None = None) -> None:
         self._codec = Codec(model)
-        self._backbone = Backbone(backbone, cores())
+        self._backbone = Backbone(backbone, threads or cores())
         self._finder = SubjectFinder(self._backbone, model["likeness"])
 
     def encode(self, picture: Pixels, max_bytes: int, *, framed: bool) -> bytes:

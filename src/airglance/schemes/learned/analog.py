@@ -5,7 +5,6 @@ from typing import Protocol
 import numpy as np
 
 from airglance.core.files import Array, Arrays, under
-from airglance.core.photos import Pixels
 from airglance.core.symbols import at_unit_power
 from airglance.schemes.baselines.codes import Embedder
 from airglance.schemes.learned.layers import Layers, levelled
@@ -47,20 +46,17 @@ class JsccCode:
         return np.asarray(levelled(vector, self._width) @ self._basis / self._width**0.5)
 
 
-class JsccEncoder:
+class JsccEncoder(Embedder):
     """It sends all of its symbols, or none."""
 
     def __init__(self, model: Arrays, backbone: bytes) -> None:
-        self._embedder, self._code = Embedder(model, backbone), self.code_of(model)
-        self.measures, self.symbols = f"embedding {self._embedder.key}", self._code.symbols
+        super().__init__(model, backbone)
+        self._code = self.code_of(model)
+        self.symbols = self._code.symbols
 
     def code_of(self, model: Arrays) -> Transmitter:
         """Return the code in a kit's model."""
         return JsccCode(under("code", model))
-
-    def measure(self, picture: Pixels, *, framed: bool) -> Arrays:
-        """Embed the picture."""
-        return {"vector": self._embedder.embed(picture, framed=framed)}
 
     def write_symbols(self, measured: Arrays, count: int) -> Array:
         """Return at most `count` symbols."""

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.random import Generator
 from airglance.core.errors import SettingsError
 from airglance.core.files import Array, Arrays, prefixed, under
 from airglance.core.photos import Pixels
-from airglance.features.backbone import Backbone
 from airglance.features.pooling import unit
 from airglance.schemes.baselines.vectors import VectorMatcher
 from airglance.schemes.contract import Matcher
@@ -21,23 +19,15 @@ from airglance.schemes.learned.analog import JsccCode
 from airglance.schemes.learned.digital import DigitalCode
 from airglance.schemes.learned.matcher import DecodingMatcher, LikelihoodMatcher
 from airglance.schemes.learned.model import Model
+from airglance.schemes.looking import Looking
 
 
-class OnFeatures:
+class OnFeatures(Looking):
     """The part of a scheme that takes one look at each whole photo."""
 
     progressive = False
     sizes: tuple[int, ...] = ()
-    backbone: bytes
-
-    @cached_property
-    def measures(self) -> str:
-        """What a description depends on."""
-        return f"plain {hashlib.sha256(self.backbone).hexdigest()}"
-
-    @cached_property
-    def _network(self) -> Backbone:
-        return Backbone(self.backbone, threads=1)
+    looks = "plain"
 
     def describe(self, picture: Pixels, others: Sequence[Pixels], rng: Generator) -> Arrays:
         """Embed the photo."""
