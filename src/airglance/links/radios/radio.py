@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 
 from airglance.core.errors import MessageError, SettingsError
 from airglance.core.messages import Budget, Reception, Segment
-from airglance.core.units import DAY_S
 from airglance.links import frames
 from airglance.links.contract import Connection, Cost, Delivery, Link
+from airglance.links.duty import DAY_S, held_s
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 DutyCycle = Annotated[float, Field(ge=0.0001, le=1)]
@@ -113,7 +113,7 @@ class PacketRadio(Link):
         airtime_s = self.airtime_s(payload, at_s)
         share = min(self.duty_cycle, (self.airtime_s_a_day or DAY_S) / DAY_S)
         turn_s = DAY_S / self.packets_a_day if self.packets_a_day else 0
-        busy_s = max(airtime_s / share, airtime_s + self.pause_s, turn_s)
+        busy_s = max(held_s(airtime_s, share, self.pause_s), turn_s)
         return Cost(1, frame_bytes, 0, airtime_s, busy_s, self.credits(payload))
 
     def connect(self, rng: Generator) -> Connection:

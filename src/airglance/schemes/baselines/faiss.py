@@ -49,7 +49,7 @@ class Faiss(VectorScheme):
             principal = _matrix(faiss.PCAMatrix(width, width), points)
 
         # A size to a core: on a busy machine, LAPACK's own threads would spin for minutes.
-        def at(size: int) -> Arrays:
+        def at(size: int) -> dict[str, Array]:
             faiss.omp_set_num_threads(1)
             count = size * min(width // size, 8) if method == "opq" else min(width, 8 * size)
             own = train(points @ (first := principal[:, :count]), size)

@@ -1,3 +1,0 @@
-"""Units that several layers share."""
-
-DAY_S = 86_400
