@@ -74,10 +74,10 @@ def lines_of(text):
 
 
 def commands_of(text):
-    """Return the words of each command in shell text, without the variables set before it."""
+    """Return the words of each command in shell text, without its variables and redirections."""
     commands = []
     for line in lines_of(text):
-        words = shlex.split(line, comments=True)
+        words = shlex.split(re.sub(r" [<>]+ \S+", "", line), comments=True)
         for parts, own in groupby(words, lambda word: word in ("&&", "||", "|", ";", "&")):
             command = list(own)
             while command and re.match(r"[A-Z_]+=", command[0]):

@@ -31,7 +31,10 @@ from airglance.server.outlets import open_outlet
 from airglance.study.learning import KINDS
 from airglance.study.plan import Study, numbers
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {
+    name: app.resolve_command(app.make_context("airglance", [name]), [name])[1]
+    for name in app.commands
+}
 # What the reader fills in, such as PHOTOS, SPEC... or DATA/train.
 BLANK = re.compile(r"[A-Z][A-Z_]*(\.\.\.|[/.].*)?")
 EXTRAS = ("torch", "onnxscript", "transformers", "sionna", "spams", "bm3d", "dask")
@@ -113,6 +116,8 @@ def check_command(words, *, whole=True):
         _check_airglance(takers[0], words, whole=False)
     elif words[0] == "airglance" and words[1:]:
         _check_airglance(words[1], words[2:], whole=whole)
+    elif words[0] in ("ssh", "xargs", "sudo", "time") and "airglance" in words:
+        check_command(words[words.index("airglance") :], whole=False)
     elif words[:2] == ["python", "-m"] and words[2].startswith("airglance."):
         _check_script(Path(find_spec(words[2]).origin), words[3:], whole=whole)
     elif words[0] == "python" and "/" in words[1]:

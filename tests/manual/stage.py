@@ -27,7 +27,7 @@ FILLED = {"DATASET": "data", "PHOTOS": "photos"}
 _ADDRESS = re.compile(r"\w://|[\w\]]:\d{4,5}\b|\b(host|port|broker|serial)=|/dev/")
 _NEVER_RUN = re.compile(
     r"(pip|make|--\S+|python|airglance (demo|train)) "
-    r"|.* --(host|port|network|notify|webcam|watch)\b"
+    r"|.* --(host|port|network|notify|cluster|device cuda|webcam|watch)\b"
 )
 _WRITTEN = re.compile(r'(?:Index\.build\([^,]+, |export_kit\()"([^"]+)"')
 

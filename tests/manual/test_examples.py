@@ -93,6 +93,7 @@ def test_a_block_that_does_not_run_fails_until_it_is_marked(stage, language, tex
         ("sh", "python benchmarks/papers.py forest SETS", "forest"),
         ("sh", "python benchmarks/lost.py", "lost.py"),
         ("sh", "pip install 'PATH_OF_THIS_CLONE[training]'", "training"),
+        ("sh", "ssh east airglance info site.index --jason > info.txt", "jason"),
         ("sh", "make tests", "Makefile"),
         ("toml", "dataset = 'data'\nschemes = ['tree:prune=hard']", "hard"),
         ("python", "from airglance import Indexes", "Indexes"),
