@@ -9,7 +9,7 @@ from support import graph, sample
 from airglance import AirglanceError
 from airglance.features.backbone import normalised
 from airglance.offload.registry import open_task
-from airglance.offload.tasks import detr
+from airglance.offload.tasks.detect import DETR
 
 CAT = sample("chelsea.png")
 
@@ -47,7 +47,7 @@ def test_detr_finds_the_cat_and_equals_transformers():
         "out_proj": "o_proj",
         r"\.fc": ".mlp.fc",
     }
-    weights = load_file(detr.WEIGHTS.download(""))
+    weights = load_file(DETR.download(""))
     for old, new in renames.items():
         weights = {re.sub(old, new, name): value for name, value in weights.items()}
     trunk = transformers.ResNetConfig(out_features=["stage4"])

@@ -4,10 +4,12 @@ The file's graph holds that rule too, as training/pictures/soft.py states it. Th
 as the convolutions, since each of its steps passes over memory. A test holds the two together.
 """
 
+import runpy
+from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnx
 
 from airglance.core.files import Array
 from airglance.core.jit import compiled
@@ -24,26 +26,24 @@ _CHANCES = np.float32(1) / (1 + np.exp(np.arange(-128, 128, dtype=np.float32) / 
 # The planes that are kept of each value, beside the odds of its highest bits.
 _HEARD, _FAILED, _PRIOR, _LOG_SPREAD, _LOWS = range(_MOST_BITS, _MOST_BITS + 5)
 _F = np.float32
+# onnx's messages alone: importing its package takes longer than restoring twenty pictures.
+_MESSAGES = runpy.run_path(str(distribution("onnx").locate_file("onnx/onnx_ml_pb2.py")))
+_ModelProto = _MESSAGES["ModelProto"]
+_PLANES = {"tensor_type": {"elem_type": _MESSAGES["TensorProto"].FLOAT, "shape": {"dim": [{}] * 4}}}
 
 
 class Rounds:
     """Each round's network, cut out of a model's graph by the names of its layers."""
 
     def __init__(self, path: Path) -> None:
-        model = onnx.load(path)
+        model = _ModelProto.FromString(path.read_bytes())
         layers = {node.input[1]: node for node in model.graph.node if node.op_type == "Conv"}
-        cuts, state = [], list[str]()
+        self._graphs, state = list[Graph](), list[str]()
         for number in range(len(_BITS)):
             look, guess = (layers[f"network.rounds.{number}.{n}.weight"] for n in ("look", "guess"))
-            cuts.append(([look.input[0], *state], [guess.output[0], guess.input[0]]))
+            part = _between(model, [look.input[0], *state], [guess.output[0], guess.input[0]])
+            self._graphs.append(Graph(part, cores(), str(path)))
             state = [guess.input[0]]
-        model.graph.value_info.extend(
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4)
-            for inputs, outputs in cuts
-            for name in (inputs[0], *outputs)
-        )
-        parts = (onnx.utils.Extractor(model).extract_model(*cut) for cut in cuts)
-        self._graphs = [Graph(part.SerializeToString(), cores(), str(path)) for part in parts]
 
     def run(self, soft: Array) -> Array:
         """Turn soft values, 3 x height x width x 8, into planes from 0 to 1."""
@@ -55,6 +55,22 @@ class Rounds:
             guess, *state = graph.run(facts.reshape(1, 12, -1, width), *state)
             _weigh(guess[0], number, kept, facts)
         return np.asarray(facts[0].reshape(soft.shape[:3]) / 4 + 0.5)
+
+
+def _between(model: Any, inputs: list[str], outputs: list[str]) -> bytes:
+    """Return the model that gives `outputs` from `inputs`."""
+    part = _ModelProto(ir_version=model.ir_version, opset_import=model.opset_import)
+    needed, nodes = set(outputs), []
+    for node in reversed(model.graph.node):
+        if needed.intersection(node.output).difference(inputs):
+            nodes.append(node)
+            needed.update(node.input)
+    part.graph.node.extend(reversed(nodes))
+    part.graph.initializer.extend(own for own in model.graph.initializer if own.name in needed)
+    for names, values in ((inputs, part.graph.input), (outputs, part.graph.output)):
+        for name in names:
+            values.add(name=name, type=_PLANES)
+    return bytes(part.SerializeToString())
 
 
 @compiled

@@ -8,13 +8,25 @@ from scipy.special import softmax
 
 from airglance.core.errors import FormatError
 from airglance.core.files import Array
+from airglance.core.hub import Weights
 from airglance.core.photos import Pixels
 from airglance.features.frames import resized
 from airglance.features.runtime import Graph
 from airglance.offload.classes import COCO
 from airglance.offload.findings import LEAST_SCORE, Box, Findings
-from airglance.offload.tasks import detr
 from airglance.offload.tasks.common import ModelTask
+
+DETR = Weights(
+    "facebook/detr-resnet-50",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+)
+# COCO numbers its 80 classes from 1 to 90, and skips these.
+_UNUSED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
+_NUMBERS = [number for number in range(91) if number not in _UNUSED]
+_DETR_CLASSES = tuple(
+    dict(zip(_NUMBERS, COCO, strict=True)).get(number, "") for number in range(91)
+)
 
 _MOST_BOXES = 100
 # DETR's short side, and how many times longer its long side may be.
@@ -31,15 +43,17 @@ class Detect(ModelTask):
 
     @property
     def _is_default(self) -> bool:
-        return self.model in (None, detr.WEIGHTS.repository) or self._is_detr_file
+        return self.model in (None, DETR.repository) or self._is_detr_file
 
     @property
     def _is_detr_file(self) -> bool:
         return Path(self.model or "").suffix == ".safetensors"
 
     def _default(self) -> bytes:
+        from airglance.offload.tasks import detr  # It is slow to import.
+
         then = "give that file as detect:model="
-        return detr.assemble(self._file if self._is_detr_file else detr.WEIGHTS.download(then))
+        return detr.assemble(self._file if self._is_detr_file else DETR.download(then))
 
     def _run(self, graph: Graph, pixels: Pixels) -> Findings:
         is_detr = [shape[2:] for shape in graph.output_shapes[1:2]] == [[4]]
@@ -66,8 +80,8 @@ class Detect(ModelTask):
         masks = (np.ones((1, s[1] or rows, s[2] or columns)) for s in graph.shapes[1:])
         logits, middles = (output[0] for output in graph.run(planes, *masks)[:2])
         chances = softmax(logits.astype(np.float32), axis=1)[:, :-1]
-        as_published = chances.shape[1] == len(detr.CLASSES) and not self.classes
-        names = detr.CLASSES if as_published else self._names(graph, chances.shape[1])
+        as_published = chances.shape[1] == len(_DETR_CLASSES) and not self.classes
+        names = _DETR_CLASSES if as_published else self._names(graph, chances.shape[1])
         return names, chances.argmax(axis=1), chances.max(axis=1), middles * (sides[::-1] * 2)
 
     def _yolo(self, graph: Graph, pixels: Pixels) -> tuple[tuple[str, ...], Array, Array, Array]:

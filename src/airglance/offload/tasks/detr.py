@@ -8,19 +8,7 @@ from safetensors.numpy import load_file
 
 from airglance.core.errors import FormatError
 from airglance.core.files import Array
-from airglance.core.hub import Weights
 from airglance.features.assembly import Assembler
-from airglance.offload.classes import COCO
-
-WEIGHTS = Weights(
-    "facebook/detr-resnet-50",
-    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
-)
-# COCO numbers its 80 classes from 1 to 90, and skips these.
-_UNUSED = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
-_NUMBERS = [number for number in range(91) if number not in _UNUSED]
-CLASSES = tuple(dict(zip(_NUMBERS, COCO, strict=True)).get(number, "") for number in range(91))
 
 _TRUNK = "model.backbone.conv_encoder.model"
 _BLOCKS, _LAYERS, _WIDTH, _HEADS = (3, 4, 6, 3), 6, 256, 8
