@@ -7,6 +7,7 @@ removed and the index calibrated without them; then the items are enrolled again
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from common import Query, ask, figures
 from growing import grow
 from PIL import Image
 
-from airglance import Index
+from airglance import Index, NoisySymbols
 from airglance.index import finder
 from airglance.index.store import Store
 
@@ -82,12 +83,20 @@ def speed(path: Path, queries: list[Query]) -> None:
     index = Index.open(path)
     index.search(queries[0].message[:50])
     print(f"open, and answer 50 B: {time.perf_counter() - start:.2f} s")
-    for size in SIZES:
-        times = [1000 * timed(index.search, query.message[:size]) for query in queries]
-        print(f"{size} B: median {np.median(times):.1f} ms, p99 {np.percentile(times, 99):.1f} ms")
+    rng = np.random.default_rng(0)
+    asked = {f"{size} B": [query.message[:size] for query in queries] for size in SIZES}
+    noise = rng.standard_normal((len(queries), 128)).view(complex)
+    asked["64 symbols"] = [NoisySymbols(symbols, 1.0, 1) for symbols in noise]
+    asked["64 symbols, gain unknown"] = [NoisySymbols(symbols, 1.0, None) for symbols in noise]
+    print("ms: median and p99 with the index dropped from the system's cache; the same once read")
+    for name, messages in asked.items():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        passes = ([1000 * timed(index.search, m) for m in messages[::3]] for _ in range(2))
+        print(f"{name:>24}", *(f"{x:6.1f}" for t in passes for x in np.percentile(t, (50, 99))))
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     print(f"most memory: {int(peak) * 1024 / 1e6:.0f} MB")
-    rng, times = np.random.default_rng(0), []
+    times = []
     for _ in range(CHANGES):
         photo = Image.fromarray(rng.integers(0, 256, (24, 32, 3), np.uint8)).resize((640, 480))
         steps = (index.add, photo, "new"), (index.search, queries[0].message), (index.remove, "new")

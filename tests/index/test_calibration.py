@@ -104,3 +104,14 @@ def test_bad_calibration_input_is_refused(index, tmp_path):
         poster(0).save(tmp_path / f"{number}.png")
     with pytest.raises(GalleryError, match="lacks 20 of the queries' labels"):
         index.calibrate(tmp_path)
+
+
+def test_a_rehearsal_is_raised_to_the_level_of_a_gallery_that_has_outgrown_it():
+    def strangers(count, means):
+        evidence = np.random.default_rng(count).normal(means, 1, (count, 2))
+        return Strangers.of(evidence, np.ones(count), np.arange(count))
+
+    then = strangers(2000, (0, 0))
+    raised = calibration.outgrown(then, strangers(2000, (1.5, -1)))
+    assert (raised.evidence - then.evidence).mean(axis=0) == pytest.approx((1.5, 0))
+    assert calibration.outgrown(then, strangers(10, (1.5, 1.5))) is then

@@ -244,7 +244,11 @@ def test_the_sieve_keeps_the_best_by_the_true_score(width, used):
     sieve = Sieve.fitted((vectors := unit(vectors))[:700])
     sieve.add(np.arange(4000) + 7, vectors)
     weights = (np.arange(width) < used) / spread
-    aims = [Aim(weights * spread * rng.standard_normal((1, width)), weights, 1) for _ in range(50)]
+    aims = [
+        Aim(weights * spread * rng.standard_normal((1, width)), weights, 1, 1) for _ in range(50)
+    ]
     found = Sieve.read(sieve.arrays()).sift(aims, 40)
-    kept = [aim.scores(vectors).argmax() + 7 in own for aim, own in zip(aims, found, strict=True)]
+    kept = [
+        aim.scores(vectors).argmax() + 7 in dict(own) for aim, own in zip(aims, found, strict=True)
+    ]
     assert np.mean(kept) >= 0.96

@@ -1,7 +1,7 @@
 """From a scheme's evidence to a verdict and a probability, for one gallery at each message size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -31,6 +31,7 @@ _USUAL_QUANTILE, _USUAL_EVIDENCE, _DOUBT = 0.7, -1.7, 0.4
 _CROWDING_SHARE, _SHARPENING = 0.8, 0.28
 # With this many of the user's own strangers, the gallery's photos no longer stand in for them.
 _ENOUGH_STRANGERS = 60
+_HIGH_QUANTILE = 0.9
 _KEPT_PLACES = 1024
 
 
@@ -108,6 +109,14 @@ def check_rate(rate: float) -> None:
     """Refuse what is no false-match rate."""
     if not 0 < rate < 1:
         raise SettingsError(f"false_match_rate is between 0 and 1, such as 0.01, not {rate}")
+
+
+def outgrown(rehearsal: Strangers, probes: Strangers) -> Strangers:
+    """Raise what strangers scored in a far smaller gallery to what they score in today's."""
+    if len(probes.weights) < _ENOUGH_STRANGERS or not len(rehearsal.weights):
+        return rehearsal
+    then, now = (np.quantile(s.evidence, _HIGH_QUANTILE, axis=0) for s in (rehearsal, probes))
+    return replace(rehearsal, evidence=rehearsal.evidence + np.maximum(now - then, 0))
 
 
 def pooled(probes: Strangers, given: Strangers) -> Strangers:

@@ -49,6 +49,14 @@ _RECORDS = (
 log = logging.getLogger("airglance")
 
 
+class Suggestion(NamedTuple):
+    """Ids of photos."""
+
+    photos: list[int]
+    kin: list[int]
+    """One of each label whose mean scores well."""
+
+
 class _Change(NamedTuple):
     number: int
     mark: int
@@ -134,21 +142,27 @@ class Finder:
             self._removed |= set(photos) - {photo for photo, *_ in rows}
         self._known = latest
 
-    def photos(self, aims: list[Aim], count: int) -> list[list[int]]:
-        """Return, for each aim, the ids of a few times `count` photos. Its best are among them."""
-        first, later = (self._sift(part, aims, count) for part in ("first", "later"))
-        return [some + more for some, more in zip(first, later, strict=True)]
+    def suggest(self, aims: list[Aim], labels: int) -> list[Suggestion]:
+        """Return what may be among the best so many `labels` for each aim."""
+        count = round(labels * max(aim.margin for aim in aims))
+        found = []
+        for first, later, means in zip(*(self._sift(p, aims, count) for p in _PARTS), strict=True):
+            # What scores below so many other labels is not worth a read from the disk.
+            least, least_mean = (
+                first[place - 1][1] if len(first) >= place else -np.inf for place in (count, labels)
+            )
+            photos = [photo for photo, _ in first]
+            photos += [photo for photo, score in later if score >= least]
+            kin = [photo for photo, score in means[:labels] if score >= least_mean]
+            found.append(Suggestion(photos, kin))
+        return found
 
-    def means(self, aims: list[Aim], count: int) -> list[int]:
-        """Return a photo's id for each of the labels whose means score about the best."""
-        return [photo for own in self._sift("means", aims, count) for photo in own]
-
-    def _sift(self, part: str, aims: list[Aim], count: int) -> list[list[int]]:
-        """Return about `count` photos for each aim, best first, that have not been removed."""
+    def _sift(self, part: str, aims: list[Aim], count: int) -> list[list[tuple[int, float]]]:
+        """Sift for photos that have not been removed."""
         for asked in (count, count + len(self._removed)):
-            sifted = [own.tolist() for own in self._sieves[part].sift(aims, asked)]
-            kept = [[photo for photo in own if photo not in self._removed] for own in sifted]
-            if all(2 * len(some) >= len(own) for some, own in zip(kept, sifted, strict=True)):
+            sifted = self._sieves[part].sift(aims, asked)
+            kept = [[pair for pair in own if pair[0] not in self._removed] for own in sifted]
+            if all(len(some) >= 0.8 * len(own) for some, own in zip(kept, sifted, strict=True)):
                 break
         return [own[:count] for own in kept]
 

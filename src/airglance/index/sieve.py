@@ -56,16 +56,20 @@ class Sieve:
             self._codes.add(_with_squares(vectors, vectors**2))
             self._photos = np.append(self._photos, photos)
 
-    def sift(self, aims: list[Aim], count: int) -> list[Array]:
-        """Return, for each aim, the ids of about the best `count`, best first."""
+    def sift(self, aims: list[Aim], count: int) -> list[list[tuple[int, float]]]:
+        """Return, for each aim, the id and rough score of about the best `count`, best first."""
         if not len(self._photos):
-            return [self._photos] * len(aims)
+            return [[] for _ in aims]
         questions = [self._question(aim) for aim in aims]
         scores, rows = self._codes.search(np.concatenate(questions), min(count, len(self._photos)))
         found = []
         for start, end in pairwise(np.cumsum([0, *map(len, questions)])):
-            best = rows[start:end].ravel()[np.argsort(-scores[start:end], axis=None)[:count]]
-            found.append(self._photos[best[best >= 0]])
+            own, rough = rows[start:end].ravel(), scores[start:end].ravel()
+            best = np.argsort(-rough)[:count]
+            best = best[own[best] >= 0]
+            found.append(
+                list(zip(self._photos[own[best]].tolist(), rough[best].tolist(), strict=True))
+            )
         return found
 
     def _question(self, aim: Aim) -> Array:

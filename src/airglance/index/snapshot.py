@@ -20,8 +20,8 @@ from airglance.schemes.contract import Aim, Aimer, Gallery, Heard, Ranking, Sear
 
 _ROWS = "SELECT label, id, path, vector FROM photos CROSS JOIN records ON id = photo WHERE kit = ?"
 _LISTED = "IN (SELECT value FROM json_each(?))"
-# For each label that a searcher looks at: the photos that a finder suggests, and the labels kept.
-_SUGGESTED, _KEPT = 6, 1.25
+# The labels that are kept for each that a searcher looks at, since their means may reorder them.
+_KEPT = 1.25
 
 
 class Row(NamedTuple):
@@ -98,7 +98,7 @@ class Snapshot:
         wanted = max(count, *(aim.labels for aim in aims))
         labels: set[str] = set()
         chosen: list[Row] = []
-        for aim, photos in zip(aims, self._finder.photos(aims, _SUGGESTED * wanted), strict=True):
+        for aim, (photos, kin) in zip(aims, self._finder.suggest(aims, wanted), strict=True):
             own: set[str] = set()
             for row in self._by_score(aim, photos):
                 if len(own) >= _KEPT * wanted:
@@ -106,8 +106,7 @@ class Snapshot:
                 if row.label != hidden:
                     own.add(row.label)
                     chosen.append(row)
-            labels |= own
-        labels |= {row.label for row in self._rows(self._finder.means(aims, wanted))}
+            labels |= own | {row.label for row in self._rows(kin)}
         chosen += map(Row._make, first_photos(self._store, self._kit.number, labels))
         once = {row.photo: row for row in chosen}.values()
         return _Table(self._store, self._kit, once, self._labels)

@@ -11,7 +11,7 @@ from airglance.core.errors import GalleryError
 from airglance.core.files import Array
 from airglance.core.work import Progress, counted, in_parallel
 from airglance.index import calibration, finder
-from airglance.index.kits import StoredKit
+from airglance.index.kits import MOST_FITTED_PHOTOS, StoredKit
 from airglance.index.probes import Probe, columns
 from airglance.index.rehearsal import MOST_PROBES
 from airglance.index.snapshot import Snapshot
@@ -25,6 +25,8 @@ FEWEST_QUERIES = 20
 MOST_QUERIES = 2000
 # The share of the gallery that may come or go before it is calibrated anew.
 _DRIFT = 0.05
+# A gallery this many times the size that was rehearsed has closer rivals.
+_OUTGROWN = 4
 _QUERY_QUALITY = 92
 
 
@@ -149,10 +151,11 @@ def _calibrate(store: Store, kit: StoredKit, progress: Progress) -> calibration.
         return Strangers.of(outcomes[..., 0], counts, outcomes[:, -1, 2].astype(int))
 
     own, given = ([_Trial(*row) for row in rows] for rows in (probes, queries))
-    strangers = calibration.pooled(
-        kit.rehearsal + as_strangers("Calibrating", own, alike=True),
-        as_strangers("Trying strangers", given, alike=False),
-    )
+    rehearsal, today = kit.rehearsal, as_strangers("Calibrating", own, alike=True)
+    if store.tally().photos > _OUTGROWN * min(kit.last_fitted_photo, MOST_FITTED_PHOTOS):
+        rehearsal = calibration.outgrown(rehearsal, today)
+    tried = as_strangers("Trying strangers", given, alike=False)
+    strangers = calibration.pooled(rehearsal + today, tried)
     crowding = snapshot.crowding(strangers)
     known = ask("Trying queries", [t for t in given if photo_counts[t.label]], hide=False)
     vectors, _ = snapshot.vectors_and_labels(known[:, -1, 2].astype(int))

@@ -134,6 +134,8 @@ class Aim:
     weights: Array
     labels: int
     """How many of the best labels the searcher needs."""
+    margin: float
+    """How many times as many must be scored, to be sure of them."""
 
     def scores(self, vectors: Array) -> Array:
         """Return each one's product with its best direction, over its length under the weights."""

@@ -24,7 +24,7 @@ def aim(reception: NoisySymbols, amplitudes: Array) -> Aim:
     sent = np.arange(heard.shape[1]) % len(amplitudes)
     directions = np.stack([np.bincount(sent, row, len(amplitudes)) for row in heard]) * amplitudes
     weights = np.bincount(sent, minlength=len(amplitudes)) * amplitudes**2
-    return Aim(unit(directions).astype(np.float32), weights.astype(np.float32), RIVALS)
+    return Aim(unit(directions).astype(np.float32), weights.astype(np.float32), RIVALS, 4)
 
 
 def _matched(reception: NoisySymbols) -> Array:

@@ -25,6 +25,8 @@ _RANK_OFFSET = 100
 # The short list: labels, and more photos of the first few. It grows when the embedding is lost.
 _BLIND_LABELS = 200
 _BLIND_UNDER_STAGES = 4
+# Under about this many stages, the best of a large gallery are very close.
+_CROWDED_STAGES = 10
 _CLOSE_LABELS = 4
 _CLOSE_PHOTOS = 8
 # A cosine times this is about the log-likelihood of a photo.
@@ -99,7 +101,8 @@ def _aim(quantiser: Quantiser, symbols: wire.Symbols) -> Aim:
     arrived = quantiser.decode(symbols.stages).astype(np.float32)
     query = trust * arrived / np.sqrt(trust / np.maximum(carried, 1e-6) @ arrived**2 + 1e-9)
     blind = symbols.keypoints and len(symbols.stages) < _BLIND_UNDER_STAGES
-    return Aim(query[None], trust * carried, _BLIND_LABELS if blind else RIVALS)
+    margin = 2 + _CROWDED_STAGES / max(len(symbols.stages), 3)
+    return Aim(query[None], trust * carried, _BLIND_LABELS if blind else RIVALS, margin)
 
 
 class _Metric(NamedTuple):
