@@ -17,6 +17,7 @@ LONGEST = (
     "schemes/test_glance.py",
     "study/test_compare.py",
     "index/test_interruptions.py",
+    "test_cluster.py",
     "training/",
     "schemes/test_analog.py",
     "cli/",
