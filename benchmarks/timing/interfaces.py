@@ -1,5 +1,6 @@
 """The shell and the server, as a user meets them: other processes, whose CPU time is counted."""
 
+import atexit
 import http.client
 import json
 import resource
@@ -7,8 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,20 +45,22 @@ class Client:
     """One connection to a server of ours."""
 
     def __init__(self, pid: int, connection: http.client.HTTPConnection) -> None:
-        self._server, self._connection = psutil.Process(pid), connection
+        self._server, self._connection, self._answered_s = psutil.Process(pid), connection, 0.0
 
     def ask(self, path: str, body: bytes | None = None) -> Any:
         """Post a body, or get, and return the answer."""
+        if time.monotonic() - self._answered_s > 1:
+            self._connection.close()  # The server drops one that has been idle.
         headers = {"Content-Type": "application/octet-stream"}
         self._connection.request("GET" if body is None else "POST", path, body, headers)
         with self._connection.getresponse() as response:
             if response.status != 200:
                 raise RuntimeError(response.read().decode())
+            self._answered_s = time.monotonic()
             return json.load(response)
 
     def repeat(self, path: str, body: bytes | None = None) -> Time:
-        """Time one request, on a fresh connection: the server drops one that has been idle."""
-        self._connection.close()
+        """Time one request."""
         return warm(lambda: self.ask(path, body), self.cpu)
 
     def cpu(self) -> float:
@@ -77,3 +81,11 @@ def served(index: Path) -> Iterator[Client]:
                 yield Client(server.pid, connection)
         finally:
             server.terminate()
+
+
+@cache
+def kept_serving(index: Path) -> Client:
+    """Serve an index until the run ends, for the cases that share it."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(served(index))

@@ -15,7 +15,7 @@ from airglance.study.sweep import measure
 from timing import peers
 from timing.clock import Cases, Row, agree, once, warm
 from timing.inputs import Inputs
-from timing.interfaces import served, shell
+from timing.interfaces import kept_serving, shell
 
 _CHANNEL = "symbols=1024,snr_db=12"
 _SPECS = {"awgn": f"awgn:{_CHANNEL}", "fading": f"fading:{_CHANNEL},csi=receiver", "nr": SPEC}
@@ -72,8 +72,8 @@ def _query(inputs: Inputs, spec: str, is_served: bool) -> Row:
     command = shell("search", path, f"--message={message.hex()}", "--link", spec)
     agree(library.result.label, command.result["label"])
     if is_served:
-        with served(path) as client:
-            trial = client.ask("/api/trials", photo.read_bytes())["id"]
-            route = f"/api/trials/{trial}?bytes={_QUERY_BYTES}&link={quote(spec)}"
-            server = client.repeat(route)
+        client = kept_serving(path)
+        trial = client.ask("/api/trials", photo.read_bytes())["id"]
+        route = f"/api/trials/{trial}?bytes={_QUERY_BYTES}&link={quote(spec)}"
+        server = client.repeat(route)
     return Row(f"Carry and search {_QUERY_BYTES} B", library, command, server)

@@ -18,12 +18,14 @@ from airglance.offload.senders.raw import Raw
 from timing import peers
 from timing.clock import Cases, Row, Time, agree, once, warm
 from timing.inputs import Inputs
-from timing.interfaces import served, shell
+from timing.interfaces import kept_serving, shell
 
 _LINK = "nr:snr_db=1,doppler_hz=300"
 _SYMBOL_LINK, _SYMBOLS_A_PIXEL = "fading:snr_db=10,csi=receiver", 0.25
 _SIDES_PX = (224, 704)
 _TASK_SIZES = ((480, 360), (1520, 1140))
+# A restorer that takes so long on the small picture runs once on the large.
+_LONG_S = 0.06
 
 
 def senders(inputs: Inputs) -> Cases:
@@ -41,7 +43,10 @@ def tasks(inputs: Inputs) -> Cases:
     return {kind.name: partial(_task, inputs, kind) for kind in registry.TASKS}
 
 
-def _offload(inputs: Inputs, photo: Path, *words: str) -> Time:
+def _offload(inputs: Inputs, photo: Path, *words: str) -> Time | None:
+    """The command is mostly its start, so the large picture is for a slow run alone."""
+    if max(photos.load(photo).shape) > _TASK_SIZES[0][0] and not inputs.slow:
+        return None
     with tempfile.TemporaryDirectory(dir=inputs.work) as folder:
         return shell("offload", photo, "-o", Path(folder, "report"), *words)
 
@@ -79,27 +84,28 @@ def _restorer(inputs: Inputs, kind: type) -> Iterator[Row]:
     spec = name = kind.name
     if issubclass(kind, Network) and not kind.shipped:
         spec = f"{name}:model={inputs.restorer(name)}"
-    restorer, is_slow = registry.open_restorer(spec), name == "bm3d"
+    restorer, is_slow, clock = registry.open_restorer(spec), name == "bm3d", warm
     for side_px in _SIDES_PX[: 1 if is_slow and not inputs.slow else None]:
         received = _damaged(photo := inputs.photo(side_px, side_px))
-        library = (once if is_slow else warm)(partial(restorer.restore, received))
+        library = (once if is_slow else clock)(partial(restorer.restore, received))
         words = "--send=raw", "--restore", spec, "--link", _LINK, "--task=none"
         command, work = _offload(inputs, photo, *words), f"Restore {side_px} px"
-        yield Row(work, library, command, None, *peers.restoring(name, received))
+        yield Row(work, library, command, None, *peers.restoring(name, received, clock))
+        clock = once if library.wall_s > _LONG_S else warm
 
 
 def _task(inputs: Inputs, kind: type) -> Iterator[Row]:
     task, server = registry.open_task(kind.name), None
-    with served(inputs.index("glance")) as client:
-        for width, height in _TASK_SIZES:
-            pixels = photos.load(photo := inputs.photo(width, height), side_px=MAX_SIDE_PX)
-            library = warm(partial(task.find, pixels))
-            words = "--send=raw", "--restore=none", "--link=pipe", f"--task={kind.name}"
-            command = _offload(inputs, photo, *words)
+    for width, height in _TASK_SIZES:
+        pixels = photos.load(photo := inputs.photo(width, height), side_px=MAX_SIDE_PX)
+        library = warm(partial(task.find, pixels))
+        words = "--send=raw", "--restore=none", "--link=pipe", f"--task={kind.name}"
+        if command := _offload(inputs, photo, *words):
             agree(library.result.labels, command.result["found"])
-            if kind.finds:
-                post = f"/api/offload?task={kind.name}", photo.read_bytes()
-                server = client.repeat(*post)
-                agree(library.result.labels, server.result["labels"])
-            peer = peers.finding(kind.name, pixels)
-            yield Row(f"Find in {width} px", library, command, server, *peer)
+        if kind.finds:
+            client = kept_serving(inputs.index("glance"))
+            server = client.repeat(f"/api/offload?task={kind.name}", photo.read_bytes())
+            agree(library.result.labels, server.result["labels"])
+        yield Row(
+            f"Find in {width} px", library, command, server, *peers.finding(kind.name, pixels)
+        )

@@ -2,6 +2,7 @@
 
 import io
 import runpy
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -142,19 +143,19 @@ def sending(sender: str, pixels: np.ndarray) -> Peer:
     return (warm(partial(_avif, pixels, speed)), "One AVIF") if speed else _NONE
 
 
-def restoring(name: str, received: Received) -> Peer:
+def restoring(name: str, received: Received, clock: Callable[[Any], Time]) -> Peer:
     """SciPy's filters; the same network in torch; and for `soft`, the shipped NR-Net."""
     from scipy import ndimage
 
     if kernel := {"mean": ndimage.uniform_filter, "median": ndimage.median_filter}.get(name):
-        return warm(partial(kernel, received.pixels, (5, 5, 1))), "SciPy"
+        return clock(partial(kernel, received.pixels, (5, 5, 1))), "SciPy"
     if name == "soft":
-        return warm(partial(open_restorer("nr-net").restore, received)), "`nr-net`"
+        return clock(partial(open_restorer("nr-net").restore, received)), "`nr-net`"
     if not (kind := restorer.KINDS.get({"nr-net": "nr-net-v1"}.get(name, name))):
         return _NONE
     network = kind.build(24 if name == "nr-net" else kind.width).eval()
     network.to(memory_format=torch.channels_last)
-    return warm(partial(_run, network, [received.pixels])), "torch"
+    return clock(partial(_run, network, [received.pixels])), "torch"
 
 
 def finding(task: str, pixels: np.ndarray) -> Peer:

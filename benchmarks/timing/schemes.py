@@ -43,9 +43,10 @@ def _scheme(inputs: Inputs, name: str) -> Iterator[Row]:
         path = inputs.index(name, photos)
         with Index.open(path) as index, ExitStack() as stack:
             # The server takes no symbols.
-            client = stack.enter_context(served(path)) if size else None
+            is_served = size and (inputs.slow or photos > USUAL_PHOTOS)
+            client = stack.enter_context(served(path)) if is_served else None
             yield _searching(name, index, path, client, messages)
-            for title, sides in _PHOTOS.items() if photos == USUAL_PHOTOS else ():
+            for title, sides in _PHOTOS.items() if photos > USUAL_PHOTOS else ():
                 photo = inputs.photo(*sides)
                 library = warm(partial(encode, photo))
                 command = shell(
@@ -71,7 +72,7 @@ def _searching(
         client.repeat("/api/search", first)
         server = each(partial(client.ask, "/api/search"), rest, client.cpu)
     agree(*(own.result["matches"][0]["label"] for own in (library, command, server) if own))
-    photos, unit = index.info().photos, "B" if client else "symbols"
+    photos, unit = index.info().photos, "B" if isinstance(first, bytes) else "symbols"
     work = f"Search {photos:,} photos, {max(map(len, rest))} {unit}"
     return Row(work, library, command, server, *peers.searching(name, photos))
 
@@ -85,7 +86,8 @@ def _indexing(inputs: Inputs, name: str) -> Iterator[Row]:
 
         few = USUAL_PHOTOS // 10
         words = "index", inputs.gallery(few), "-o", Path(folder, "b"), "--scheme", spec
-        yield Row(f"Index {few} photos", once(partial(build, few, spec)), shell(*words))
+        command = shell(*words) if inputs.slow or name == "glance" else None
+        yield Row(f"Index {few} photos", once(partial(build, few, spec)), command)
         options = ["", ":views=0"] if name == "glance" else [""] * inputs.slow
         for option in options:
             taken = once(partial(build, USUAL_PHOTOS, spec + option))
