@@ -20,6 +20,7 @@ from airglance.core.errors import AirglanceError, ExtraError, NetworkError, Sett
 from airglance.core.identity import identity
 
 try:
+    import dask.config
     import distributed
 except ImportError:
     raise ExtraError(
@@ -38,18 +39,22 @@ _CONNECT_S, _FIRST_WORKER_S, _NEXT_WORKER_S, _POLL_S = 4, 4, 120, 0.5
 # A task takes as many items as come to this much time or data.
 _TASK_S, _TASK_BYTES = 0.4, 4 << 20
 _MOST_BYTES_OUT = 512 << 20
+_LARGE_TASK = "distributed.admin.large-graph-warning-threshold"
+_EXAMPLE = "tcp://10.0.0.5:8786"
 
 
 @contextmanager
 def cluster(address: str) -> Iterator[None]:
     """Within the block, run long work on the workers of the Dask scheduler at `address`."""
+    if not address:  # Dask would start a cluster of its own.
+        raise SettingsError(f"a cluster's address is such as {_EXAMPLE}")
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except OSError:
         raise NetworkError(f"no Dask scheduler answers at {address}") from None
     except (ValueError, TypeError, RuntimeError) as error:
         raise SettingsError(
-            f"cannot use {address!r} as a cluster, such as tcp://10.0.0.5:8786: {error}"
+            f"cannot use {address!r} as a cluster, such as {_EXAMPLE}: {error}"
         ) from None
     with client:
         workers = _Workers(client, address)
@@ -111,8 +116,10 @@ class _Workers:
                 )
             groups[frozenset(parcels.keys() - held)].append(worker)
         for lacking, workers in groups.items():
-            if lacking:
-                self._on_each(shelf.put, {t: parcels[t].data for t in lacking}, workers=workers)
+            sent = {token: parcels[token].data for token in lacking}
+            for worker, reply in self._on_each(shelf.put, sent, workers).items() if sent else ():
+                if isinstance(reply, Exception) and not isinstance(reply, OSError):
+                    raise NetworkError(f"the worker {worker} cannot hold the job: {reply}")
         self._count_threads()
 
     def wait_for_one(self, seconds: float) -> None:
@@ -135,7 +142,8 @@ class _Workers:
         return len(pending) > 3 * self._threads or out > _MOST_BYTES_OUT
 
     def _submitted(self, call: bytes) -> _Task:
-        with self._explained():
+        # Dask warns of a large task, which a large photo makes.
+        with self._explained(), dask.config.set({_LARGE_TASK: _MOST_BYTES_OUT * 8}):
             # With nothing of ours in sight, the scheduler needs no Airglance.
             key = f"airglance-{uuid.uuid4().hex}"
             return _Task(call, self._client.submit(pickle.loads, call, key=key))

@@ -54,7 +54,7 @@ class Call:
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         # An object's own memo would be looked up by name. It arrives empty.
-        if isinstance(value, _MEMO) and not value.__qualname__.isidentifier():
+        if isinstance(value, _MEMO) and not getattr(value, "__qualname__", "").isidentifier():
             return _memo, (value.__wrapped__, value.cache_parameters()["maxsize"])
         if isinstance(value, Settings) and (files := files_of(value)):
             state = value.__getstate__()

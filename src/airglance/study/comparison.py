@@ -65,7 +65,7 @@ class Comparison:
         self._key = hash_of(items, lists, data.cross_camera, study.k, study.false_matches)
 
     def fit_ahead(self, entries: Sequence[tuple[Recipe, list[Trial]]]) -> None:
-        """On a cluster, fit all schemes side by side. Here, each fit has all the cores in turn."""
+        """On a cluster, fit all schemes side by side. Here, each is fitted when its turn comes."""
         if not elsewhere.get():
             return
         sized = [

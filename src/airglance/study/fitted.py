@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from airglance.core import photos
 from airglance.core.carried import Carried
@@ -48,10 +49,13 @@ class Fitting(NamedTuple):
     def run(self, recipe: Recipe, progress: Progress = silent) -> bytes:
         """Return the arrays, packed."""
         (described, labels, *_), rng = self, np.random.default_rng(self.seed)
-        if not self.rehearsal:
-            return pack(recipe.scheme.fit(described, labels.tolist(), int(labels.max()) + 1, rng))
-        places = np.arange(len(labels))
-        return pack(vars(rehearse(recipe.scheme, described, labels, places, rng, progress)))
+        # BLAS rounds by its number of threads, and a worker's has one.
+        with threadpool_limits(1):
+            if not self.rehearsal:
+                count = int(labels.max()) + 1
+                return pack(recipe.scheme.fit(described, labels.tolist(), count, rng))
+            places = np.arange(len(labels))
+            return pack(vars(rehearse(recipe.scheme, described, labels, places, rng, progress)))
 
 
 def fit(recipes: Sequence[Recipe], job: tuple[int, Fitting]) -> bytes:
