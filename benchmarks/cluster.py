@@ -24,7 +24,8 @@ from airglance.core.work import cores
 
 JOBS = {
     "index": "index {books}/gallery -o out",
-    "compare": "compare {books} --scheme glance --scheme faiss --scheme tree:depth=3 --bytes 10,50 -o out",
+    "compare": "compare {books} --scheme glance --scheme faiss --scheme tree:depth=3 "
+    "--bytes 10,50 -o out",
     "offload": "offload {data}/photos/kodak --link nr:snr_db=3 -o out",
     "slots": "offload {data}/photos/kodak --link nr:snr_db=3 --slots 10 -o out",
     "link": "link nr:mcs=9 --snr-db 0,4 --slots 2000",
