@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from support import poster, retaken
+from support import TINY, poster, posters, retaken
 
 from airglance import Camera, Index
 from airglance.core.errors import GalleryError, SettingsError
-from airglance.index import calibration
+from airglance.index import calibration, kits
 from airglance.index.calibration import Judge
 from airglance.index.strangers import Crowding, Strangers
 from airglance.schemes.contract import Ranking
@@ -115,3 +115,12 @@ def test_a_rehearsal_is_raised_to_the_level_of_a_gallery_that_has_outgrown_it():
     raised = calibration.outgrown(then, strangers(2000, (1.5, -1)))
     assert (raised.evidence - then.evidence).mean(axis=0) == pytest.approx((1.5, 0))
     assert calibration.outgrown(then, strangers(10, (1.5, 1.5))) is then
+
+
+def test_the_photos_that_a_large_gallerys_fit_left_out_stand_in_for_strangers(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(kits, "MOST_FITTED_PHOTOS", 6)
+    index = Index.build(posters(tmp_path / "photos", range(14)), tmp_path / "site.index", **TINY)
+    by_hash = "SELECT probe NOT NULL FROM photos JOIN records ON id = photo ORDER BY picture_sha256"
+    assert index._store.column(by_hash) == [0] * 6 + [1] * 8

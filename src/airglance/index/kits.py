@@ -119,11 +119,19 @@ class StoredKit(Shared):
         """The server's side of the kit."""
         return self.recipe.scheme.matcher(self.kit.model)
 
-    def enrol(self, photo: int, description: Arrays) -> tuple[bytes, bytes | None, bytes]:
-        """Return the photo's vector, probe and detail. Only a photo new to the fit is a probe."""
+    def saw(self, photo: int) -> bool:
+        """Say whether the kit was fitted on a photo. Of a large gallery it saw only a sample."""
+        return photo <= self.last_fitted_photo and photo in self._sample
+
+    @cached_property
+    def _sample(self) -> set[int]:
+        return {photo for photo, *_ in _sampled(self._store, self.last_fitted_photo)}
+
+    def enrol(self, description: Arrays, seen: bool) -> tuple[bytes, bytes | None, bytes]:
+        """Return a photo's vector, probe and detail. Only a photo new to the fit is a probe."""
         record = self.matcher.enrol(description)
         probe = None
-        if photo > self.last_fitted_photo:
+        if not seen:
             probe = Probe.of_photo(self.recipe.scheme, self.matcher, description).packed()
         return record.vector.astype("<f4").tobytes(), probe, pack(record.detail)
 
@@ -132,13 +140,18 @@ class StoredKit(Shared):
         return bytes(self._store.value("SELECT file FROM kit_files WHERE kit = ?", self.number))
 
 
+def _sampled(store: Store, last_photo: int) -> list[tuple[int, str, bytes]]:
+    """Hashes pick the sample and the seed, so a run that is resumed makes the same kit."""
+    return store.run(
+        "SELECT id, label, picture_sha256 FROM photos WHERE +id <= ? "
+        "ORDER BY picture_sha256 LIMIT ?",
+        *(last_photo, MOST_FITTED_PHOTOS),
+    )
+
+
 def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
     """Fit a kit on the gallery, or on a sample of a large one. Return the kit's number."""
-    # Hashes pick the sample and the seed, so a run that is resumed makes the same kit.
-    chosen = store.run(
-        "SELECT id, label, picture_sha256 FROM photos ORDER BY picture_sha256 LIMIT ?",
-        MOST_FITTED_PHOTOS,
-    )
+    chosen = _sampled(store, store.value("SELECT max(id) FROM photos"))
     if not chosen:
         raise GalleryError("the gallery has no photos to fit on")
     ids, labels, digests = zip(*chosen, strict=True)
@@ -185,7 +198,7 @@ def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -
     def job(photo: int) -> _Enrolment:
         recipes = {by_number[n].recipe.key: by_number[n].recipe for n in missing[photo]}
         gathered = {key: recipe.gathered(store, photo) for key, recipe in recipes.items()}
-        return _Enrolment(photo, missing[photo], gathered)
+        return _Enrolment(photo, {n: by_number[n].saw(photo) for n in missing[photo]}, gathered)
 
     enrolled = spread(partial(_enrol, by_number, devices.chosen.get()), map(job, sorted(missing)))
     for batch in batches(counted(enrolled, "Enrolling", len(missing), progress)):
@@ -197,7 +210,8 @@ def enrol_missing(store: Store, kits: Sequence[StoredKit], progress: Progress) -
 
 class _Enrolment(NamedTuple):
     photo: int
-    kits: list[int]
+    kits: dict[int, bool]
+    """The number of each, and whether it was fitted on the photo."""
     gathered: dict[str, bytes | _Sitting]
     """By the key of each kit's recipe."""
 
@@ -208,4 +222,6 @@ def _enrol(
     own = [kits[number] for number in job.kits]
     recipes = {kit.recipe.key: kit.recipe for kit in own}
     described = {key: recipes[key].describe(device, given) for key, given in job.gathered.items()}
-    return [(job.photo, k.number, *k.enrol(job.photo, described[k.recipe.key])) for k in own]
+    return [
+        (job.photo, k.number, *k.enrol(described[k.recipe.key], job.kits[k.number])) for k in own
+    ]
