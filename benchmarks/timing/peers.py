@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 import torch
+import transformers
 from PIL import Image
 
-from airglance.core.hub import Weights
 from airglance.features import dinov2
 from airglance.features.backbone import DEFAULT_SIDE_PX, normalised
 from airglance.features.frames import middle, resized, square
@@ -20,7 +20,6 @@ from airglance.links.channels import Channel
 from airglance.offload.classes import VOC
 from airglance.offload.contract import Received
 from airglance.offload.registry import open_restorer
-from airglance.offload.tasks.detect import DETR
 from airglance.training.pictures import mobilenet, restorer, segmenter
 from timing.clock import Time, once, warm
 
@@ -32,13 +31,10 @@ _ON_THE_CLASS_TOKEN = ("digital", "jscc-ae", "jscc-fc", "faiss", "features")
 
 
 @cache
-def _published(kind: str, weights: Weights) -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
+def _dinov2() -> Any:
     transformers.logging.disable_progress_bar()
-    loader = getattr(transformers, kind)
-    return loader.from_pretrained(weights.repository, revision=weights.revision).eval()
+    weights = dinov2.WEIGHTS
+    return transformers.AutoModel.from_pretrained(weights.repository, revision=weights.revision)
 
 
 @torch.inference_mode()
@@ -59,8 +55,7 @@ def _looking(photo: Path, passes: int, keypoints: int, sift_side_px: int) -> Tim
         pixels = cv2.imread(str(photo), cv2.IMREAD_COLOR_RGB)
         pixels = resized(pixels, 640, 480) if len(pixels) > 480 else pixels
         if parts := [pixels, middle(pixels, 0.62), middle(pixels, 0.45)][:passes]:
-            network = _published("AutoModel", dinov2.WEIGHTS)
-            _run(network, [square(part, DEFAULT_SIDE_PX) for part in parts])
+            _run(_dinov2(), [square(part, DEFAULT_SIDE_PX) for part in parts])
         if keypoints:
             grey = cv2.cvtColor(square(pixels, sift_side_px), cv2.COLOR_RGB2GRAY)
             cv2.SIFT.create(keypoints).detectAndCompute(grey, None)
@@ -161,7 +156,9 @@ def restoring(name: str, received: Received, clock: Callable[[Any], Time]) -> Pe
 def finding(task: str, pixels: np.ndarray) -> Peer:
     """The same network in torch, at the size at which we run it."""
     if task == "detect":
-        network, size = _published("AutoModelForObjectDetection", DETR), (640, 480)
+        trunk = transformers.ResNetConfig(out_features=["stage4"])
+        settings = transformers.DetrConfig(backbone_config=trunk, num_labels=91)
+        network, size = transformers.DetrForObjectDetection(settings).eval(), (640, 480)
     elif task == "segment":
         network, size = mobilenet.Segmenter(len(VOC)).eval(), (segmenter.SIDE_PX, 256)
     else:

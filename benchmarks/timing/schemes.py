@@ -88,7 +88,7 @@ def _indexing(inputs: Inputs, name: str) -> Iterator[Row]:
         words = "index", inputs.gallery(few), "-o", Path(folder, "b"), "--scheme", spec
         command = shell(*words) if inputs.slow or name == "glance" else None
         yield Row(f"Index {few} photos", once(partial(build, few, spec)), command)
-        options = ["", ":views=0"] if name == "glance" else [""] * inputs.slow
+        options = ["", *[":views=0"] * inputs.slow] if name == "glance" else [""] * inputs.slow
         for option in options:
             taken = once(partial(build, USUAL_PHOTOS, spec + option))
             work = f"Index {USUAL_PHOTOS} photos" + f", `{option[1:]}`" * bool(option)

@@ -20,8 +20,8 @@ _FEWEST_VECTORS, _MOST_VECTORS = 3000, 12_000
 _NOISE = 0.5
 _MOST_STAGES = 50
 _ROUNDS, _ITQ_ROUNDS = 6, 20
-# Past this, faiss's own ITQ takes minutes, nearly all of them in LAPACK's older SVD.
-_MOST_FAISS_ITQ_BITS = 384
+# Past this, faiss's own ITQ spends many seconds in LAPACK's older SVD.
+_MOST_FAISS_ITQ_BITS = 256
 
 
 class FaissSettings(VectorSettings):
