@@ -252,3 +252,20 @@ def test_the_sieve_keeps_the_best_by_the_true_score(width, used):
         aim.scores(vectors).argmax() + 7 in dict(own) for aim, own in zip(aims, found, strict=True)
     ]
     assert np.mean(kept) >= 0.96
+
+
+def test_a_small_index_answers_while_a_great_many_photos_wait_to_be_enrolled(
+    built, tmp_path, messages
+):
+    with Index.open(shutil.copyfile(built, tmp_path / "small.index")) as index:
+        for n in range(40):
+            index._store.run("INSERT INTO photos VALUES (NULL, 'x', '', 0, NULL, ?)", bytes([n]))
+        assert labels_of(index, messages[2])[0] == "p2"
+
+
+def test_a_label_is_found_by_its_mean_whatever_is_in_its_name(index, path, messages):
+    vector, aside = vector_of(path, "p6"), 2 * unit(np.random.default_rng(0).normal(size=16))
+    aside -= (aside @ vector) * vector
+    enrol(path, ["p1\0 ' é"] * 2, unit(np.stack([vector + aside, vector - aside])))
+    index.remove("p6")
+    assert labels_of(index, messages[6][:40])[0] == "p1\0 ' é"

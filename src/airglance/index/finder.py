@@ -64,8 +64,10 @@ class _Change(NamedTuple):
 
 def suits(store: Store, kit: StoredKit) -> bool:
     """Say whether a kit's gallery is searched through a finder."""
-    large = store.keeps_tallies() and store.tally().photos >= LARGE_PHOTOS
-    return large and isinstance(kit.matcher, Aimer)
+    if not (store.keeps_tallies() and isinstance(kit.matcher, Aimer)):
+        return False
+    waiting = store.value("SELECT count(*) FROM unenrolled WHERE kit = ?", kit.number)
+    return bool(store.tally().photos - waiting >= LARGE_PHOTOS)
 
 
 def path_of(store: Store, kit_id: str) -> Path:
@@ -84,13 +86,14 @@ def vectors_of(blobs: Sequence[bytes]) -> Array:
     return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), -1 if blobs else 0)
 
 
-def first_photos(store: Store, kit: int, labels: Iterable[str]) -> list[Any]:
-    """Return the label, id, path and vector of each label's first photos, label by label."""
+def first_photos(store: Store, kit: int, photos: Iterable[int]) -> list[Any]:
+    """Return the label, id, path and vector of the first photos of each one's label, in turn."""
     return store.run(
-        "SELECT label, photo, photos.path, vector FROM json_each(?) CROSS JOIN photos ON "
-        "photos.id IN (SELECT id FROM photos WHERE label = value ORDER BY id LIMIT ?) "
-        "CROSS JOIN records ON photos.id = photo WHERE kit = ? ORDER BY json_each.rowid",
-        *(json.dumps(list(labels)), LABEL_PHOTOS, kit),
+        "SELECT kin.label, photo, kin.path, vector FROM json_each(?) "
+        "CROSS JOIN photos AS given ON given.id = value CROSS JOIN photos AS kin ON kin.id IN "
+        "(SELECT id FROM photos WHERE label = given.label ORDER BY id LIMIT ?) "
+        "CROSS JOIN records ON kin.id = photo WHERE kit = ? ORDER BY json_each.rowid",
+        *(json.dumps(list(photos)), LABEL_PHOTOS, kit),
     )
 
 
@@ -190,7 +193,7 @@ class Finder:
             self._sieves = {part: Sieve.read(under(part, arrays)) for part in _PARTS}
             self._known = _Change(*arrays["change"].tolist())
         if not self._is_recent(self._known):
-            log.warning("making %s, once: it is missing, or is not this index's", self._path)
+            log.warning("making %s, once: it is missing, old, or not this index's", self._path)
             self._build(silent)
 
     def _build(self, progress: Progress) -> None:
@@ -216,7 +219,7 @@ class Finder:
             own = {photo: vector for photo, vector, later, *_ in rows if later == wanted}
             self._sieves[part].add(np.array(list(own)), vectors_of(list(own.values())))
         ended = {label: photo for photo, _, later, last, label in rows if later and last}
-        if kin := first_photos(self._store, self._kit, ended):
+        if kin := first_photos(self._store, self._kit, ended.values()):
             labels, _, _, vectors = zip(*kin, strict=True)
             starts = [n for n, label in enumerate(labels) if not n or label != labels[n - 1]]
             means = unit(np.add.reduceat(vectors_of(vectors), starts))

@@ -96,18 +96,18 @@ class Snapshot:
         assert self._finder
         aims = cast(Aimer, self._kit.matcher).aims(heard)
         wanted = max(count, *(aim.labels for aim in aims))
-        labels: set[str] = set()
+        leads: set[int] = set()
         chosen: list[Row] = []
         for aim, (photos, kin) in zip(aims, self._finder.suggest(aims, wanted), strict=True):
-            own: set[str] = set()
+            own: dict[str, int] = {}
             for row in self._by_score(aim, photos):
                 if len(own) >= _KEPT * wanted:
                     break
                 if row.label != hidden:
-                    own.add(row.label)
+                    own.setdefault(row.label, row.photo)
                     chosen.append(row)
-            labels |= own | {row.label for row in self._rows(kin)}
-        chosen += map(Row._make, first_photos(self._store, self._kit.number, labels))
+            leads.update(own.values(), kin)
+        chosen += map(Row._make, first_photos(self._store, self._kit.number, leads))
         once = {row.photo: row for row in chosen}.values()
         return _Table(self._store, self._kit, once, self._labels)
 
