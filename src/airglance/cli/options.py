@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -54,6 +53,8 @@ Device = Annotated[
 @contextmanager
 def placed(cluster: str | None = None, device: str = "auto") -> Iterator[None]:
     """Run the block where `--cluster` and `--device` say."""
+    import logging
+
     # It would add a traceback to our one line on a scheduler that has gone.
     logging.getLogger("distributed.client").disabled = True
     with airglance.device(device), nullcontext() if cluster is None else airglance.cluster(cluster):

@@ -10,7 +10,7 @@ import typer
 
 import airglance
 from airglance.cli import options
-from airglance.cli.messages import from_text, in_symbols, size_fields
+from airglance.cli.messages import from_text, in_symbols, size_fields, why_empty
 from airglance.cli.output import cost_line, for_each_photo, say
 from airglance.core.errors import MessageError, SettingsError
 from airglance.core.messages import DEFAULT_BYTES, Reception
@@ -54,7 +54,7 @@ def run(
             )
     from airglance.schemes.contract import is_empty
 
-    way = _Way(link, seed)
+    way, edges = _Way(link, seed), options.parse_box(box)
 
     def ask(data: "bytes | Array", kit: str | None, photo: Path | None = None) -> None:
         reception, fields, notes = way.carry(data)
@@ -69,8 +69,10 @@ def run(
             notes.append("  This scheme needs the whole message.")
         verdict = "no match" if answer.label is None else answer.label
         if is_empty(reception):
-            verdict = f"no match: a blank photo, or too few {min(size)}"
-            verdict = "lost on the way" if len(data) else verdict
+            verdict = "lost on the way"
+            if not len(data):
+                why = why_empty(photo, edges, min(size)) if photo else "the message is empty"
+                verdict = f"no match: {why}"
             answer = replace(answer, matches=())
         say(
             as_json,
@@ -87,7 +89,7 @@ def run(
                 raise SettingsError("--bytes cuts a message of bytes, and --symbols one of symbols")
             ask(data[: symbols or (max_bytes and way.size(max_bytes))], kit)
             return
-        camera, edges = airglance.Camera(index.kit(kit)), options.parse_box(box)
+        camera = airglance.Camera(index.kit(kit))
         analog = in_symbols(camera, max_bytes, symbols, bare=bool(way.symbols))
 
         def shoot(photo: Path) -> "bytes | Array":

@@ -10,11 +10,12 @@ from airglance.core.errors import MessageError
 from airglance.core.messages import Reception, Segment
 from airglance.core.photos import is_jpeg
 from airglance.links import frames
+from airglance.links.duty import DAY_S
 from airglance.links.exchange import MAX_PARCEL_BYTES, Slice
 
 # A whole message is known by six bits and its bytes alone. Parts can be a day apart on a radio
 # that has a daily budget.
-_WHOLE_PATIENCE_S, _PATIENCE_S = 3600, 2 * 86_400
+_WHOLE_PATIENCE_S, _PATIENCE_S = 3600, 2 * DAY_S
 
 BARE = -1
 """The number of a message that came with no frame."""

@@ -7,7 +7,6 @@ import numpy as np
 from airglance.core.files import Array
 from airglance.features.pooling import unit
 from airglance.schemes.contract import Gallery
-from airglance.schemes.glance.kin import Kin
 
 RIVALS = 24
 """The labels that an answer is judged among."""
@@ -25,6 +24,8 @@ class Items:
         if len(gallery.starts) <= len(gallery.vectors):
             self.means = unit(np.add.reduceat(gallery.vectors, gallery.starts[:-1]))
         elif not gallery.labelled and photos_each >= _FEWEST_KIN:
+            from airglance.schemes.glance.kin import Kin  # Only studies need its libraries.
+
             self._kin = Kin(gallery.vectors, photos_each)
             self.photos = self.means = self._kin.vectors
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.cluster.vq import kmeans2
 from scipy.linalg import eigh
 
 from airglance.core import photos
@@ -92,6 +91,8 @@ def _expand(parts: Arrays) -> Array:
 
 
 def _vocabulary(points: Array, rng: Generator) -> Array:
+    from scipy.cluster.vq import kmeans2  # It would slow the start of every search.
+
     starts = points[rng.choice(len(points), WORDS, replace=False)]
     centroids, _ = kmeans2(points, starts, _KMEANS_ROUNDS, minit="matrix")
     return np.round(unit(centroids) * 512).clip(0, 255).astype(np.uint8)

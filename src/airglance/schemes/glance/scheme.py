@@ -1,8 +1,6 @@
 """Fitting `glance` to a gallery."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -13,13 +11,13 @@ from airglance.core.files import Array, Arrays
 from airglance.core.photos import Pixels
 from airglance.core.settings import Settings
 from airglance.core.symbols import DEFAULT_SYMBOLS
-from airglance.features.backbone import Backbone
 from airglance.features.subject import fit_likeness
 from airglance.schemes.contract import Matcher
 from airglance.schemes.glance import prior, quantiser, wire
 from airglance.schemes.glance.description import describe, describe_vector
 from airglance.schemes.glance.matcher import GlanceMatcher
 from airglance.schemes.glance.scatter import Scatter
+from airglance.schemes.looking import Looking
 
 # A mean over fewer labels would give the items away, so such a kit is the prior alone.
 FEWEST_LABELS = 5
@@ -51,7 +49,7 @@ class GlanceSettings(EmbeddingSettings):
     """Whether, in a study that hides the labels of identities, a photo's neighbours stand in."""
 
 
-class Glance:
+class Glance(Looking):
     """The scheme."""
 
     progressive = True
@@ -62,17 +60,8 @@ class Glance:
     def __init__(self, options: str, backbone: Callable[[], bytes]) -> None:
         self.settings = self.settings_kind.parse(options)
         self.options = self.settings.spell()
-        self.backbone = backbone()
+        self.backbone, self.looks = backbone(), f"looks {self.settings.views}"
         self.symbols = DEFAULT_SYMBOLS if getattr(self.settings, "analog", False) else 0
-
-    @cached_property
-    def measures(self) -> str:
-        """What a description depends on."""
-        return f"looks {self.settings.views} {hashlib.sha256(self.backbone).hexdigest()}"
-
-    @cached_property
-    def _network(self) -> Backbone:
-        return Backbone(self.backbone, threads=1)
 
     def describe(self, picture: Pixels, others: Sequence[Pixels], rng: Generator) -> Arrays:
         """Look at the photo and at its simulated views, and find its keypoints."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from skimage.metrics import mean_squared_error, structural_similarity
+from skimage.metrics import structural_similarity
 
 from airglance.core.files import Array
 from airglance.core.photos import Pixels
@@ -21,8 +21,7 @@ _PERFECT_DB = 100.0
 
 def mse(photo: Pixels, picture: Pixels) -> float:
     """Return the mean squared error, on a scale of 0 to 255."""
-    bands = _bands(photo, 1)
-    return float(sum(share * mean_squared_error(photo[b], picture[b]) for b, share in bands))
+    return cv2.norm(photo, picture, cv2.NORM_L2SQR) / photo.size
 
 
 def psnr_db(error: float) -> float:
