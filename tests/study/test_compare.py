@@ -58,6 +58,7 @@ def test_every_scheme_budget_and_link_has_its_line_in_every_form(report):
     names = {path.name for path in (folder / "figures").iterdir()}
     assert {"top1-airtime-pigeon.pdf", "top5-bytes-pigeon.svg"} <= names
     assert "map-snr-awgn-symbols=400-code=capacity.svg" in names
+    assert "To compare codes alone, give signs" in report.advice[-1]
     assert len(EXAMPLE.read_text().splitlines()) < 40
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import sys
 import tempfile
 import uuid
 import weakref
@@ -14,11 +13,12 @@ from typing import Any
 
 import cloudpickle
 
+from airglance.core import modules
 from airglance.core.carried import files_of
 from airglance.core.errors import SettingsError
 from airglance.core.files import written_whole
 from airglance.core.settings import Settings
-from airglance.core.work import OWN_FILE, Shared
+from airglance.core.work import Shared
 
 # Bytes as long as this are a network's graph, which many objects hold.
 _LONG_BYTES = 1 << 20
@@ -109,8 +109,8 @@ class Packer:
 
     def packed(self, value: object) -> Parcel:
         """Return a new parcel."""
-        for name in [name for name in sys.modules if name.startswith(OWN_FILE)]:
-            cloudpickle.register_pickle_by_value(sys.modules[name])
+        for module in modules.given():
+            cloudpickle.register_pickle_by_value(module)
         parts: dict[str, Parcel] = {}
         apart = self._apart
 

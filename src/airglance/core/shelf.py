@@ -75,6 +75,8 @@ def _loads(data: bytes, parcels: dict[str, _Held]) -> Any:
     unpickler.parcels = parcels
     try:
         return unpickler.load()
+    except ExtraError:
+        raise
     except (ImportError, AttributeError) as error:
         raise ExtraError(
             f"a worker cannot import what the job uses ({error}): install that on the workers"

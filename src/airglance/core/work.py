@@ -19,8 +19,6 @@ R = TypeVar("R")
 
 elsewhere = ContextVar[Callable[..., Iterator[Any]] | None]("elsewhere", default=None)
 """What `spread` hands its work to, within a `cluster` block."""
-OWN_FILE = "airglance_module:"
-"""How the name starts of a module that a user gave by its path, which goes to workers whole."""
 
 
 class Shared:

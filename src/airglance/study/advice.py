@@ -1,7 +1,9 @@
 """What the results mean for someone who has to choose."""
 
+from collections.abc import Mapping
 from itertools import groupby
 
+from airglance.index.kits import Recipe
 from airglance.study.asking import Row
 
 _ON_BOARD = "downlink_bytes_a_photo"
@@ -45,6 +47,23 @@ def advise(rows: list[Row], accuracy: float) -> list[str]:
         if on_board:
             lines.append(_on_board(max(on_board, key=lambda row: row["top1"]), best, accuracy))
     return lines
+
+
+def unlike(recipes: Mapping[str, Recipe], of_vectors: bool) -> list[str]:
+    """Say where a user's own code is set against `glance` on other terms than the code's."""
+    glance = [recipe.spec for recipe in recipes.values() if recipe.name == "glance"]
+    own = {
+        n: r for n, r in recipes.items() if not type(r.scheme).__module__.startswith("airglance.")
+    }
+    plain = [name for name, recipe in own.items() if "embedding=class" in recipe.spec]
+    fixes = [f"give {plain[0]} embedding=glance"] if plain else []
+    if of_vectors and not any("kin=False" in spec for spec in glance):
+        fixes.append("add glance:kin=false, which does not re-rank by neighbours")
+    if not (glance and own and fixes):
+        return []
+    return [
+        f"glance differs in more than its code. To compare codes alone, {', and '.join(fixes)}."
+    ]
 
 
 def _cost(row: Row) -> tuple[float, ...]:

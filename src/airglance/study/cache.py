@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from airglance.core import modules
 from airglance.core.carried import files_of
 from airglance.core.errors import StorageError
 from airglance.core.identity import identity
@@ -28,9 +29,13 @@ def hash_of(*values: object) -> str:
 
 @cache
 def code_digest(owner: Callable[..., object]) -> str:
-    """Name the package's code and the file of `owner`, so that no edit meets stale results."""
+    """Name the package's code and that of `owner`, so that no edit meets stale results.
+
+    A user's class may call on any of the user's files that are loaded.
+    """
     file = Path(inspect.getsourcefile(owner) or "")
-    return hash_of(identity(), file.is_file() and file.read_bytes())
+    files = {file} if owner.__module__.startswith("airglance.") else {file, *modules.own()}
+    return hash_of(identity(), sorted(own.read_bytes() for own in files if own.is_file()))
 
 
 def sources_of(part: Settings) -> list[object]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from airglance.core.files import PathLike
 from airglance.core.work import Progress, silent
 from airglance.features.runtime import checked_device
 from airglance.study import charts, pages
-from airglance.study.advice import advise, size_of, where
+from airglance.study.advice import advise, size_of, unlike, where
 from airglance.study.asking import Row
 from airglance.study.cache import Cache
 from airglance.study.comparison import Comparison, Result, recipes_of
@@ -54,7 +55,9 @@ def compare(
     data = reading.read(study.dataset, study.seed, study.cross_camera)
     recipes = recipes_of(study, data)
     trials = {name: trials_of(name, each.scheme, study, ways) for name, each in recipes.items()}
-    if not (data.has_vectors and any(Tuition.lesson(r, trials[n][0]) for n, r in recipes.items())):
+    if trains := any(Tuition.lesson(r, trials[n][0]) for n, r in recipes.items()):
+        import_module("airglance.training")  # A missing extra is named before any work.
+    if not (data.has_vectors and trains):
         checked_device()  # Where nothing is embedded and something is trained, torch is asked.
     folder.mkdir(parents=True, exist_ok=True)
     results = []
@@ -67,7 +70,7 @@ def compare(
                 results.append(result)
                 on_row(result.row)
     rows = [result.row for result in results]
-    advice = advise(rows, study.accuracy)
+    advice = advise(rows, study.accuracy) + unlike(recipes, data.has_vectors)
     page = {"study": study, "data": data, "rows": rows, "advice": advice}
     page |= {
         "charts": _figures(results, folder),

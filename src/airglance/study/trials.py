@@ -1,15 +1,12 @@
 """What a study tries each scheme with: links at each SNR, and budgets of bytes or symbols."""
 
-import importlib.util
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
+from airglance.core import modules
 from airglance.core.errors import SettingsError
-from airglance.core.files import existing_file
-from airglance.core.work import OWN_FILE
 from airglance.links.contract import Link
 from airglance.links.registry import open_link
 from airglance.schemes import registry
@@ -60,13 +57,7 @@ def check_spelling(study: Study) -> None:
         raise _SpeltWellError
 
     for path in study.modules:
-        name = f"{OWN_FILE}{existing_file(path, 'module').resolve()}"
-        if name not in sys.modules:
-            spec = importlib.util.spec_from_file_location(name, path)
-            if spec is None or spec.loader is None:
-                raise SettingsError(f"a module is a .py file, and {path} is not")
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
+        modules.run(path)
     ways_of(study)
     for scheme in study.schemes:
         with suppress(_SpeltWellError):

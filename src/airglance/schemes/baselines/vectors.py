@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from numpy.random import Generator
 
+from airglance.core.errors import SettingsError
 from airglance.core.files import Array, Arrays, prefixed, under
 from airglance.core.messages import Reception
 from airglance.core.settings import one_of
@@ -118,6 +119,12 @@ class VectorMatcher:
 
         def cosines(reception: Reception) -> tuple[Array, int]:
             vector = unit(self._read(message := reception.whole()).astype(np.float32))
-            return projected(self._code.alike(len(message))) @ vector, len(message)
+            rows = projected(self._code.alike(len(message)))
+            if vector.shape != rows.shape[1:]:
+                raise SettingsError(
+                    f"{type(self._code).__name__}.read gives the shape {vector.shape}, and each "
+                    f"row of its project has {rows.shape[1:]}: they must be alike"
+                )
+            return rows @ vector, len(message)
 
         return ScoreSearcher(gallery, cosines)

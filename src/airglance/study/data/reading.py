@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from airglance.core import photos
 from airglance.core.errors import GalleryError, MissingError, PhotoError
 from airglance.study.cache import Cache
 from airglance.study.data import own, published
@@ -22,12 +23,21 @@ def read(path: Path, seed: int = 0, cross_camera: bool | None = None) -> DataSet
     if path.is_dir():
         readers = (published.reidentification, published.oxford, published.zubud)
         data = next(filter(None, (reader(path) for reader in readers)), None)
+        if not data and (lists := _lists_alone_in(path)):
+            raise GalleryError(f"{path} has no photos: give its {' or '.join(lists)}")
         data = data or own.from_folder(path.resolve(), seed)
     else:
         data = own.from_arrays(path) if path.suffix.lower() == ".npz" else own.from_csv(path, seed)
     if cross_camera and not any(item.camera for item in data.queries):
         raise GalleryError(f"{data.name} does not say which camera took each photo")
     return data if cross_camera is None else replace(data, cross_camera=cross_camera)
+
+
+def _lists_alone_in(folder: Path) -> list[str]:
+    entries = sorted(folder.iterdir())
+    if any(entry.is_dir() or entry.suffix.lower() in photos.SUFFIXES for entry in entries):
+        return []
+    return [entry.name for entry in entries if entry.suffix.lower() in (".npz", ".csv")]
 
 
 def to_train_on(path: Path) -> DataSet:
