@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import unicodedata
 
@@ -7,7 +8,7 @@ from PIL import Image, ImageOps
 from support import poster, posters, shared
 
 from airglance import Camera
-from airglance.core.errors import GalleryError, MissingError
+from airglance.core.errors import GalleryError, MissingError, StorageError
 
 
 def put(folder, name, number):
@@ -105,3 +106,30 @@ def test_a_folder_named_as_a_label_is_not_taken_for_new_labels(index, tmp_path):
     with pytest.raises(GalleryError, match="--label p3"):
         index.add(posters(tmp_path / "p3", [20]))
     assert index.add(tmp_path / "p3", "p3").added == 1
+
+
+def test_a_label_that_is_spelt_like_another_is_noted(index, tmp_path, caplog):
+    labels = ["Mum's Clé", "mum's", "mum\N{RIGHT SINGLE QUOTATION MARK}s clÉ", "Mum's Clé"]
+    for number, label in enumerate(labels, 20):
+        index.add(poster(number), label)
+    [note] = caplog.messages
+    assert note.startswith(f"{labels[2]!r} is a new label beside {labels[0]!r}")
+    with pytest.raises(GalleryError) as refusal:
+        index.add(posters(tmp_path / labels[0], [30]))
+    assert shlex.split(str(refusal.value).split("--label")[1].split(";")[0]) == labels[:1]
+
+
+def test_a_replica_is_searched_and_never_changed(index, path, camera):
+    path.chmod(0o444)
+    before = path.read_bytes()
+    for change in (
+        lambda: index.add(poster(20), "new"),
+        lambda: index.remove("p1"),
+        lambda: index.retire(camera.kit_id),
+        lambda: index.calibrate(stranger_share=0),
+        index.refit,
+    ):
+        with pytest.raises(StorageError, match="read-only copy"):
+            change()
+    assert index.search(camera.encode(poster(1), 240)).label == "p1"
+    assert path.read_bytes() == before

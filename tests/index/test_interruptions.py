@@ -62,15 +62,17 @@ def test_an_interrupted_build_resumes_to_the_same_kit(
     monkeypatch.setattr(Glance, "describe", lambda *given: calls.append(1) or describe(*given))
     index = Index.build(folder, path, overwrite=True, **TINY)
     assert (index.kit().id, len(index.labels())) == (kit, 24)
+    assert (index.summary.added, index.summary.already_there) == (24, 0)
     assert len(calls) <= most_described
     assert finds(index, 43)
     assert [file.name for file in path.parent.iterdir()] == ["site.index"]
 
 
-def test_a_draft_of_other_photos_is_not_resumed(path, uninterrupted, tmp_path):
+def test_a_draft_of_other_photos_is_not_resumed(path, uninterrupted, tmp_path, camera, caplog):
     interrupted("build", uninterrupted[0], path, "Enrolling", 20)
     index = Index.build(posters(tmp_path / "other", range(6)), path, overwrite=True, **TINY)
     assert len(index.labels()) == 6
+    assert f"drops its kits ({camera.kit_id})" in caplog.text
 
 
 @pytest.mark.parametrize("stop", ["Reading", "Enrolling", "Calibrating", "disk"])

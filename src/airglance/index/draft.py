@@ -1,12 +1,15 @@
 """A new index grows beside its final name, and takes that name only once it is whole."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from airglance.core.errors import StorageError
+from airglance.core.errors import AirglanceError, StorageError
 from airglance.index import finder
 from airglance.index.store import Store
+
+log = logging.getLogger("airglance")
 
 
 @contextmanager
@@ -17,6 +20,8 @@ def draft(path: Path, job: str) -> Iterator[Store]:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
+    if path.is_file():
+        _warn_of_its_kits(path)
     with closing(Store(partial, create=True)) as store:
         if store.setting("job") != job:
             with store.transaction():
@@ -36,3 +41,14 @@ def draft(path: Path, job: str) -> Iterator[Store]:
     for kit, file in finder.files_of(partial).items():
         file.replace(f"{path}.{kit}.finder")
     partial.replace(path)
+
+
+def _warn_of_its_kits(path: Path) -> None:
+    """Do so while there is time to stop. What is no index, or is damaged, has none to lose."""
+    with suppress(AirglanceError), closing(Store(path)) as old:
+        if kits := old.column("SELECT id FROM kits ORDER BY number"):
+            log.warning(
+                "replacing %s drops its kits (%s): cameras that hold one stop working until they "
+                "get the new kit, unless it comes out the same. `add` and `refit` keep old kits",
+                *(path, ", ".join(kits)),
+            )

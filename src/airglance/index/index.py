@@ -3,6 +3,7 @@
 import difflib
 import io
 import os
+import shlex
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from airglance.core.errors import GalleryError, MessageError, SettingsError
+from airglance.core.errors import GalleryError, MessageError, SettingsError, StorageError
 from airglance.core.files import Array, PathLike, existing_file, refuse_existing, written_whole
 from airglance.core.kit import Kit
 from airglance.core.messages import Reception
@@ -24,6 +25,7 @@ from airglance.index.draft import draft
 from airglance.index.holdings import Holdings
 from airglance.index.intake import Summary, take_in
 from airglance.index.kits import Recipe, StoredKit
+from airglance.index.replica import is_replica
 from airglance.index.store import Store
 from airglance.schemes.contract import Heard, symbols_of
 
@@ -95,8 +97,12 @@ class Index:
         job = f"{sources.as_text(str(Path(photos).resolve()))} {recipe.key}"
         with draft(path, job) as store:
             summary = take_in(store, found, others, progress)
-            if not store.value("SELECT count(*) FROM photos"):
+            if not (stored := store.value("SELECT count(*) FROM photos")):
                 raise GalleryError(f"none of the {len(found)} photos in {photos} can be used")
+            # What an interrupted run stored is as new to this index as the rest.
+            resumed = min(stored - summary.added, summary.already_there)
+            summary.added += resumed
+            summary.already_there -= resumed
             if not store.value("SELECT count(*) FROM kits"):
                 kits.fit(store, recipe, progress)
             Holdings(store).catch_up(progress)
@@ -115,6 +121,7 @@ class Index:
 
         `label` overrides the labels that folders and stems would give.
         """
+        self._refuse_a_replica()
         found: list[sources.Source] = []
         others = 0
         for given in photos if isinstance(photos, list | tuple) else [photos]:
@@ -132,6 +139,7 @@ class Index:
 
     def remove(self, *labels: str, photo: int | None = None, progress: Progress = silent) -> int:
         """Remove every photo of the `labels`, and the `photo` of this id. Return how many went."""
+        self._refuse_a_replica()
         held = self._held
         with held.store.transaction():
             doomed = {number for label in labels for number in _photos(held.store, label)}
@@ -218,6 +226,7 @@ class Index:
 
         The scheme and the backbone are the newest kit's unless they are given.
         """
+        self._refuse_a_replica()
         held = self._held
         newest = held.live()[-1]
         recipe = Recipe.to_fit(scheme or newest.recipe.spec, backbone, newest.kit.backbone)
@@ -229,6 +238,7 @@ class Index:
 
     def retire(self, kit: str) -> None:
         """Delete a kit. Its cameras get no more answers."""
+        self._refuse_a_replica()
         held = self._held
         with held.store.transaction():
             [doomed] = held.live(kit)
@@ -256,6 +266,8 @@ class Index:
             calibration.check_rate(false_match_rate)
         if stranger_share is not None and not 0 <= stranger_share < 1:
             raise SettingsError(f"stranger_share is from 0 to below 1, not {stranger_share}")
+        if queries or strangers or forget or (false_match_rate, stranger_share) != (None, None):
+            self._refuse_a_replica()
         held = self._held
         if queries or strangers:
             known, unknown = (sources.find(f)[0] if f else [] for f in (queries, strangers))
@@ -336,13 +348,20 @@ class Index:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _refuse_a_replica(self) -> None:
+        if is_replica((store := self._store).place):
+            raise StorageError(
+                f"{store.path} is a read-only copy: change the one it comes from, or make this "
+                "one the original with `chmod u+w`"
+            )
+
     def _refuse_a_labels_folder(self, folder: Path) -> None:
         """Its photos would each be labelled by their stem, which is seldom what is meant."""
         name = sources.as_text(folder.resolve().name)
         if folder.is_dir() and name in self:
             raise GalleryError(
-                f"{folder} is named as a label is: to add to that label, give --label {name}; "
-                "to label each photo by its stem, give the photos themselves"
+                f"{folder} is named as a label is: to add to that label, give --label "
+                f"{shlex.quote(name)}; to label each photo by its stem, give the photos themselves"
             )
 
     @property

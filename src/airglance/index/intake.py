@@ -19,6 +19,9 @@ from airglance.index.store import Store
 PICTURE_SIDE_PX = 640
 PICTURE_QUALITY = 88
 
+# A phone's keyboard types the second.
+_APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
+
 log = logging.getLogger("airglance")
 
 
@@ -105,6 +108,8 @@ def _keep(
     label = _free_label(store, source.label) if source.named_by_stem else source.label
     if label != source.label:
         _report(summary.renamed, f"labelled {name} {label!r}: another photo is {source.label!r}")
+    if not store.has_label(label) and (alike := _spelt_alike(store, label)):
+        log.warning("%r is a new label beside %r: labels must match exactly", label, alike)
     row = (label, source.path, source.named_by_stem, file_sha256, digest)
     number = store.value("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", *row)
     store.run("INSERT INTO pictures VALUES (?, ?)", number, jpeg)
@@ -115,6 +120,18 @@ def _free_label(store: Store, stem: str) -> str:
     """Return `stem`, or `stem (2)` and so on where a label of that name is there already."""
     labels = (stem if n == 1 else f"{stem} ({n})" for n in count(1))
     return next(x for x in labels if not store.value("SELECT 1 FROM photos WHERE label = ?", x))
+
+
+def _spelt_alike(store: Store, label: str) -> str | None:
+    """Find a label that differs only in case or apostrophes, by a few look-ups for each letter."""
+    first_from = "SELECT min(label) FROM photos WHERE label >= ?"
+    starts = [""]
+    for letter in label:
+        forms = _APOSTROPHES if letter in _APOSTROPHES else {letter, letter.lower(), letter.upper()}
+        starts = [start + form for start in starts for form in forms]
+        if len(forms) > 1:
+            starts = [x for x in starts if (store.value(first_from, x) or "").startswith(x)]
+    return min(filter(store.has_label, starts), default=None)
 
 
 def _report(notes: list[str], note: str) -> None:

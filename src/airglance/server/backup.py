@@ -10,15 +10,9 @@ from airglance.core.database import Database
 from airglance.core.errors import SettingsError
 from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
 from airglance.index.finder import files_of
+from airglance.index.replica import WRITE_BITS
 from airglance.index.store import Store
 from airglance.server.journal import Journal, journal_path, sole_use
-
-_WRITE = 0o222
-
-
-def is_replica(index: PathLike) -> bool:
-    """Say whether an index is read-only. The next copy would undo any change to it."""
-    return not Path(index).stat().st_mode & _WRITE
 
 
 def backup(
@@ -60,5 +54,5 @@ def backup(
             for suffix in ("-journal", "-wal", "-shm"):
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
     if replica:
-        target.chmod(target.stat().st_mode & ~_WRITE)
+        target.chmod(target.stat().st_mode & ~WRITE_BITS)
     return [*copies, *finders]

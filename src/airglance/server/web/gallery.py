@@ -13,8 +13,8 @@ from airglance.core import photos
 from airglance.core.errors import ExistsError, GalleryError, MissingError, SettingsError
 from airglance.index.index import Index, Info
 from airglance.index.intake import PICTURE_QUALITY, PICTURE_SIDE_PX, Summary
+from airglance.index.replica import is_replica
 from airglance.index.sources import as_text
-from airglance.server.backup import is_replica
 from airglance.server.parts import Parts
 from airglance.server.web.common import (
     OCTETS,
