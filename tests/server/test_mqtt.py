@@ -122,3 +122,16 @@ def test_a_broker_with_tls_and_logins(serve, camera, tmp_path, monkeypatch, capl
         client.publish("airglance/large/up", bytes(1 + (1 << 18)))
         assert s.send(view(1)).label == json.loads(heard.get(timeout=30)[1])["label"] == "p1"
     assert site.labels() == ["p1"] and "an event is 262144 bytes at most" in caplog.text
+
+
+def test_health_shows_a_broker_that_refuses_until_it_relents(serve, tmp_path, request):
+    broker = Mosquitto(tmp_path, "allow_anonymous false")
+    request.addfinalizer(broker.stop)
+    site = serve(networks=[f"things:broker={broker.url}"], notify=[f"mqtt:broker={broker.url}"])
+    health = site.http.get("/health").raise_for_status().json()
+    assert health["status"] == "degraded" and "notify, things" in health["problem"]
+    broker.stop()
+    rules = tmp_path / "broker.conf"
+    rules.write_text(rules.read_text().replace("anonymous false", "anonymous true"))
+    broker.start()
+    until(lambda: site.http.get("/health").json() == {"status": "ok"})

@@ -337,3 +337,20 @@ def test_a_meshtastic_node_is_heard_and_answered_through_its_makers_package(serv
 def test_a_misspelt_network_is_refused(spec, cause):
     with pytest.raises(SettingsError, match=cause):
         open_networks([spec])
+
+
+def test_a_port_of_no_kit_gives_a_hint_and_costs_no_answer(serve, receiver, camera, caplog):
+    site, own = serve(networks=[f"things:url={receiver.url}"]), port_of(camera.kit_id)
+    other, known = 100 + (own + 1) % 100, camera.encode(view(3), 120)
+    noise = np.random.default_rng(0).bytes(120)
+    for number, (port, message) in enumerate(
+        [(other, known), (other, noise), (other, noise), (own, noise), (15, noise)]
+    ):
+        for at in (0, 20):
+            frame = Slice(number, at, message[at : 120 if at else 20], ends=bool(at)).packed()
+            event = things_up(frame, f_cnt=100 * number + at, f_port=port)
+            hook(site, "things", event, **keyed(receiver.url))
+    seen, hint = site.get("sightings")[::-1], f"no kit of this index is on port {other}"
+    assert [(one["label"], one["downlinks"]) for one in seen] == [("p3", 1), *[(None, 1)] * 4]
+    assert [hint in (one["problem"] or "") for one in seen] == [False, True, True, False, False]
+    assert caplog.text.count(hint) == 1

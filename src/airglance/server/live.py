@@ -14,6 +14,7 @@ from airglance.index.index import Index
 from airglance.links.exchange import port_of
 
 _CAMERAS = 2
+_KIT_PORTS = {port_of(f"{number:x}") for number in range(256)}
 
 
 class LiveIndex:
@@ -54,6 +55,10 @@ class LiveIndex:
         """Return the kit that a LoRaWAN port stands for, if just one does."""
         kits = [kit for kit in self.index.kit_ids() if port_of(kit) == port] if port else []
         return kits[0] if len(kits) == 1 else None
+
+    def lacks_kit_on(self, port: int | None) -> bool:
+        """Say whether a LoRaWAN port is of those that stand for kits, but for none of these."""
+        return port in _KIT_PORTS and port not in map(port_of, self.index.kit_ids())
 
     def kit_file(self, kit: str | None) -> tuple[str, bytes]:
         """Return a kit's id and its file. Downloads at one time share the bytes."""

@@ -13,6 +13,7 @@ from airglance.core.settings import Settings, split_spec
 from airglance.index.sources import as_text
 from airglance.links.broker import Broker
 from airglance.server.fields import Secret, Url, revealed
+from airglance.server.networks.contract import Host
 from airglance.server.post import deliver
 
 Send: TypeAlias = Callable[[bytes], None]
@@ -43,7 +44,7 @@ class Outlet(Settings, ABC):
         return any(fnmatchcase(label, pattern.strip()) for pattern in patterns)
 
     @abstractmethod
-    def opened(self) -> AbstractContextManager[Send]:
+    def opened(self, host: Host) -> AbstractContextManager[Send]:
         """Give the way to send a sighting's JSON."""
 
 
@@ -54,7 +55,7 @@ class Webhook(Outlet):
     key: Secret = None
     """Sent as a bearer token."""
 
-    def opened(self) -> AbstractContextManager[Send]:
+    def opened(self, host: Host) -> AbstractContextManager[Send]:
         """Give the way to send a sighting's JSON."""
         return nullcontext(self._send)
 
@@ -72,9 +73,10 @@ class Topic(Outlet):
     password: Secret = None
 
     @contextmanager
-    def opened(self) -> Iterator[Send]:
+    def opened(self, host: Host) -> Iterator[Send]:
         """Give the way to send a sighting's JSON."""
         with closing(Broker(self.broker, (self.username, revealed(self.password)))) as broker:
+            host.connections.append(("notify", broker.ready))
             yield lambda body: broker.publish(self.topic, body)
 
 

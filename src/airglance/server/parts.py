@@ -63,7 +63,8 @@ class Parts:
         self.answers = Answers(live, journal, self._post, outlets, self.metrics)
         self.station = Station(live, journal, self.answers, self._post, self.rates, self.metrics)
         live.warm_up()
-        sends = {outlet.name: stack.enter_context(outlet.opened()) for outlet in outlets}
+        self.connections: list[tuple[str, threading.Event]] = []
+        sends = {outlet.name: stack.enter_context(outlet.opened(self)) for outlet in outlets}
         for name, network in networks.items():
             if downlink := stack.enter_context(network.opened(self)):
                 sends[name] = partial(_send_down, downlink)

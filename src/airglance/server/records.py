@@ -33,7 +33,7 @@ class Sighting(BaseModel):
     downlinks: int
     picture: PictureState
     can_ask: bool = Field(description="Whether its camera keeps a picture, and listens.")
-    problem: str | None = Field(description="Why it could not be searched, if it could not.")
+    problem: str | None = Field(description="Why it was not searched, or may have been in vain.")
     matches: list[Match]
     message: str = Field(description="In hex, with zeros where bytes are missing.")
     missing: list[tuple[int, int]] = Field(description="The start and end of each gap.")

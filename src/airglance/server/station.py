@@ -1,6 +1,7 @@
 """The server's half of an exchange: an uplink is stored, searched and replied to in one step."""
 
 import json
+import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -29,6 +30,12 @@ _PACKETS_TO_A_REPEAT = 3
 _YEAR_2020 = 1_577_836_800
 # No kit's message is this long, and hardly any JPEG is shorter.
 _LIKELY_PICTURE_BYTES = 500
+_NO_KIT_ON_PORT = (
+    "no kit of this index is on port {}, so the camera may hold an old one: give it today's kit, "
+    "or if its port is fixed, set the device's `kit`"
+)
+
+log = logging.getLogger("airglance")
 
 
 @dataclass
@@ -58,6 +65,7 @@ class Station:
     ) -> None:
         self._live, self._journal, self._answers = live, journal, answers
         self._post, self._rates, self._metrics = post, rates, metrics
+        self._ports_warned_of: set[int | None] = set()
 
     def receive(self, network: Network, uplink: Uplink) -> bytes | None:
         """Take one packet. Return the reply if it is not queued with the network."""
@@ -166,6 +174,8 @@ class Station:
         at = uplink.at if uplink.at and uplink.at > _YEAR_2020 else now
         row = self._sighting_of(parcel, piece, network, min(at, now))
         news = parcel.take(part)
+        if row.problem == _NO_KIT_ON_PORT.format(uplink.port):
+            row.problem = None  # It is only a hint, and must hold back no reply.
         parcel.heard_at = row.heard_at = now
         if not parcel.asked_for:
             row.captured_at = min(row.captured_at, at - part.age_s)
@@ -184,10 +194,20 @@ class Station:
             if payload := self._say(network, uplink, device, reply, now):
                 row.downlinks += 1
                 row.told_at_packet = row.packets if reply.answers else row.told_at_packet
+        self._hint_at_an_old_kit(row, uplink.port)
         self._answers.save(row)
         parcel.sighting = row.id
         keep(self._journal, parcel)
         return payload
+
+    def _hint_at_an_old_kit(self, row: SightingRow, port: int | None) -> None:
+        """A camera may use any fixed port, so only a message that names nothing casts doubt."""
+        unexplained = row.matches != "[]" and not (row.label or row.problem or row.given_kit)
+        if unexplained and self._live.lacks_kit_on(port):
+            row.problem = _NO_KIT_ON_PORT.format(port)
+            if port not in self._ports_warned_of:
+                self._ports_warned_of.add(port)
+                log.warning("%s: %s", row.device, row.problem)
 
     def _sighting_of(
         self, parcel: Parcel, piece: Piece, network: Network, at: float

@@ -57,6 +57,7 @@ class Brokered(Network, ABC):
             topic=self.topic,
             heard=lambda topic, payload: hand_in(self, lambda: take(topic, payload)),
         )
+        host.connections.append((self.name, broker.ready))
         with closing(broker):
             # A broker that is down must not keep the rest of the server from starting.
             broker.ready.wait(2)

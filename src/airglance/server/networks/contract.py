@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Event
 from typing import ClassVar, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -46,6 +47,8 @@ class Host(Protocol):
     address: str
     open_to_all: bool
     """Whether the machine's own programs need no token."""
+    connections: list[tuple[str, Event]]
+    """What each broker is for, and whether it is connected."""
 
     def receive(self, network: "Network", uplink: Uplink) -> bytes | None:
         """Store an uplink, and return the reply if the network is `direct`."""

@@ -63,7 +63,8 @@ async function place(sightings) {
 
 function row(sighting) {
   const { id, label, state, picture } = sighting;
-  const verdict = label ?? (state === "open" ? "Arriving…" : sighting.problem ? "Not searched" : "No match");
+  const unsearched = sighting.problem && !sighting.matches.length;
+  const verdict = label ?? (state === "open" ? "Arriving…" : unsearched ? "Not searched" : "No match");
   const cost = [`${sighting.bytes} B in ${count(sighting.packets, "packet")}`, count(sighting.downlinks, "downlink")];
   const when = new Date(sighting.captured_at).toLocaleString();
   return element("li", { class: "card" },

@@ -59,9 +59,12 @@ def make_app(parts: Parts, tasks: dict[str, Task]) -> ASGIApp:
 
     @app.get("/health", tags=["running"])
     def health() -> dict[str, str]:
-        """Say that the index and the journal can be read. It needs no token."""
+        """Say that the index and the journal can be read, and if a broker is cut off. No token."""
         parts.live.index.kit_ids()
         parts.journal.setting("id")
+        if down := ", ".join(name for name, ready in parts.connections if not ready.is_set()):
+            problem = f"not connected to the broker of {down}; the server's log says why"
+            return {"status": "degraded", "problem": problem}
         return {"status": "ok"}
 
     @app.get("/metrics", tags=["running"], response_class=Response, responses=gives("text/plain"))
