@@ -1,5 +1,6 @@
 import base64
 import io
+import os
 import re
 import runpy
 import subprocess
@@ -7,6 +8,7 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import pytest
 from field import things_up, view
 from support import poster
 
@@ -54,3 +56,16 @@ def test_the_raspberry_pis_radio_function_gets_its_answer(serve, receiver, camer
     link = f"{example['LINK']},duty_cycle=1,pause_s=0"
     with Sender(camera, radio, tmp_path / "outbox", link=link) as sender:
         assert sender.send(view(3)).label == "p3"
+
+
+def test_the_raspberry_pi_names_a_missing_port_or_video(index, tmp_path, monkeypatch):
+    main = runpy.run_path(ROOT / "examples/raspberry-pi/camera.py")["main"]
+    monkeypatch.chdir(tmp_path)
+    index.export_kit("kit")
+    ends = os.openpty()
+    for device, cause in (("lost", "could not open port"), (os.ttyname(ends[1]), "video cannot")):
+        monkeypatch.setattr(sys, "argv", ["camera.py", "kit", device, "--webcam", "lost.avi"])
+        with pytest.raises(SystemExit, match=cause):
+            main()
+    for end in ends:
+        os.close(end)

@@ -1,5 +1,6 @@
 """A fixed webcam on a Raspberry Pi, with a RAK3172 LoRaWAN modem. README.md walks through it."""
 
+import argparse
 import logging
 import re
 import sys
@@ -8,6 +9,7 @@ import serial
 
 from airglance import Camera, Scene, Sender
 from airglance.camera.sources import filmed
+from airglance.core.errors import AirglanceError
 from airglance.links.exchange import port_of
 
 # The modem must be held at this data rate. The budget is The Things Network's fair use.
@@ -29,15 +31,37 @@ def radio_of(modem, port):
     return radio
 
 
-def main(kit, device):
-    logging.basicConfig()
+def watch(kit, device, webcam):
     camera = Camera.load(kit)
     with serial.Serial(device, 115_200, timeout=10) as modem:
         radio = radio_of(modem, port_of(camera.kit_id))
-        with Sender(camera, radio, f"{kit}.outbox", link=LINK, scene=Scene()) as sender:
-            for outcome in sender.run(filmed(0, every_s=2)):
-                print(outcome, flush=True)
+        with Sender(
+            camera, radio, f"{kit}.outbox", link=LINK, scene=Scene(), on_wait=say_wait
+        ) as sender:
+            yield from sender.run(filmed(int(webcam) if webcam.isdecimal() else webcam, every_s=2))
+            yield from sender.flush()  # A video ends before the duty cycle has let everything go.
+            if sender.waiting:
+                print(f"{sender.waiting} queued for the next run", file=sys.stderr)
+
+
+def say_wait(outcome, seconds):
+    print(f"sent {outcome.bytes} B, waiting {seconds:.0f} s", file=sys.stderr)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kit", help="the kit file")
+    parser.add_argument("device", help="the modem's serial port, such as /dev/ttyUSB0")
+    parser.add_argument("--webcam", default="0", help="its number (0), a stream or a video file")
+    logging.basicConfig()
+    try:
+        for outcome in watch(**vars(parser.parse_args())):
+            print(outcome, flush=True)
+    except (AirglanceError, OSError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+    except KeyboardInterrupt:
+        pass
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

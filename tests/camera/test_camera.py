@@ -85,3 +85,11 @@ def test_a_cut_damaged_or_foreign_kit_is_refused(kit, path):
             Camera.load(kit)
     with pytest.raises(MissingError):
         Camera.load(kit.parent)
+
+
+def test_a_command_on_a_bare_camera_names_what_to_install():
+    script = ONLY_THE_CAMERAS_LIBRARIES.replace("Error(name)", "Error(name=name)")
+    script += "from airglance.__main__ import main; main()"
+    said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    [line] = said.stderr.splitlines()
+    assert said.returncode == 1 and line.endswith("pip install typer")

@@ -252,3 +252,20 @@ def test_a_file_is_dated_by_its_exif_data_or_else_by_its_last_change(tmp_path):
     os.utime(tmp_path / "b.jpg", (1.7e9, 1.7e9))
     assert shot_of(tmp_path / "b.jpg").captured_at == 1.7e9
     assert shot_of(poster(1)).captured_at == pytest.approx(time.time(), abs=5)
+
+
+def test_each_wait_is_told_once_and_beforehand(camera, clock, tmp_path):
+    sent, told = [], []
+
+    def on_wait(outcome, seconds):
+        told.append((outcome.bytes, clock.now + seconds))
+
+    def radio(frame):
+        sent.append((len(frame), clock.now))
+
+    with Sender(camera, radio, tmp_path / "o", link="lorawan:dr=0", on_wait=on_wait) as sender:
+        sender.send(view(1))
+        sizes, times = zip(*sent, strict=True)
+        assert told == list(zip(np.cumsum(sizes[:-1]), times[1:], strict=True))
+        told.clear()
+        assert not list(sender.run([shot_of(view(2)), None, None])) and len(told) == 1

@@ -45,3 +45,13 @@ def test_a_replica_and_the_tokens_reach_another_server(run, path, monkeypatch):
     [exported] = run("token", path, "--export")[1]
     assert "would end 'barn'" in imported(exported)
     assert imported(exported, "--overwrite") == ["camera   gate"]
+
+
+def test_send_says_that_it_waits_and_search_what_the_headers_took(run, site, path):
+    run("kit", path, "-o", "site.kit")
+    view(3).save("a.jpg")
+    link = "--link", "pipe:payload_bytes=20,pause_s=1.4", "--no-listen", "--bytes", 20
+    _, [_], [note] = run("send", "site.kit", "a.jpg", "--to", site.url, *link)
+    assert "a.jpg: sent 20 B, waiting 1 s" in note
+    _, lines, _ = run("search", path, "a.jpg", "--bytes", 10, "--link", "lorawan:region=us915")
+    assert "  --bytes 10 counts frame headers, which leave 9 B." in lines

@@ -132,3 +132,9 @@ def test_an_impossible_setting_is_refused_with_the_nearest_valid_one(spec, neare
 @pytest.mark.parametrize("name", ["lorawan", "meshtastic", "sigfox", "fading", "nr"])
 def test_a_spec_spelt_out_gives_the_same_link(name):
     assert open_link(open_link(name).spec) == open_link(name)
+
+
+@pytest.mark.parametrize(("region", "hint"), [("eu868", "SF12 is dr=0"), ("US915", "SF7 is dr=3")])
+def test_a_spreading_factor_is_pointed_to_its_data_rate(region, hint):
+    with pytest.raises(SettingsError, match=hint):
+        open_link(f"lorawan:sf=12,region={region}")

@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +30,7 @@ STEPS = (16, 48, 80, 112, 176, 240)
 
 _KEPT_SIDE_PX, _KEPT_QUALITY = 512, 85
 _LEAST_AGE_S = 2
+_LEAST_TOLD_S = 1
 _MOST_REPAIRS = 4
 _BUSY_PAUSE_S, _MOST_BUSY_PAUSES = 1.0, 30
 _RETRY_S, _POLL_S = 15.0, 60.0
@@ -57,7 +58,8 @@ class Sender:
 
     With no `camera`, it sends small JPEGs. `outbox` is the file that keeps what is not yet sent.
     `wait_s` is the time given to a reply, and `patience_s` the longest silence of the link that is
-    waited out; before a longer one, the rest stays queued.
+    waited out; before a longer one, the rest stays queued. `on_wait` is told of each silence that
+    is sat through: the outcome so far, and the seconds.
     """
 
     def __init__(
@@ -74,9 +76,11 @@ class Sender:
         scene: Scene | None = None,
         wait_s: float = 5.0,
         patience_s: float = 600.0,
+        on_wait: Callable[[Outcome, float], None] = lambda outcome, seconds: None,
     ) -> None:
         self._camera, self._listen, self._scene = camera, listen, scene
         self._patience_s, self._kit = patience_s, camera.kit_id if camera else None
+        self._on_wait, self._told_of = on_wait, 0.0
         usual = DEFAULT_BYTES if camera else DEFAULT_PICTURE_BYTES
         self._max_bytes = usual if max_bytes is None else max_bytes
         if not 1 <= self._max_bytes <= MAX_PICTURE_BYTES:
@@ -203,7 +207,7 @@ class Sender:
         """Send one query until it is done or held, and yield each outcome that is learnt."""
         while not query.done:
             piece = self._slice(query, query.gap or range(query.sent, self._next_stop(query)))
-            if not self._await_turn(len(frame := piece.packed()), patience_s):
+            if not self._await_turn(query, len(frame := piece.packed()), patience_s):
                 return
             packet = self._carry(frame)
             query.sent = max(query.sent, piece.offset + len(piece.data))
@@ -255,11 +259,16 @@ class Sender:
     def _room(self, head: Slice) -> int:
         return self._allowance.packet_bytes - len(head.packed())
 
-    def _await_turn(self, size: int, patience_s: float) -> bool:
+    def _await_turn(self, query: Query, size: int, patience_s: float) -> bool:
         if not self._allowance.limited:
             return True
         now = time.time()
         free_at = self._allowance.free_at(size, self._outbox.spent(now))
+        # `run` has no patience: it takes photos meanwhile, and asks again after each.
+        sits_through = free_at - now <= patience_s or not patience_s
+        if sits_through and free_at - now >= _LEAST_TOLD_S and free_at != self._told_of:
+            self._told_of = free_at
+            self._on_wait(replace(_outcome(query, None), status="queued"), free_at - now)
         if free_at - now > patience_s:
             self.held_until = free_at
             return False

@@ -59,6 +59,8 @@ def run(
     def ask(data: "bytes | Array", kit: str | None, photo: Path | None = None) -> None:
         reception, fields, notes = way.carry(data)
         size, in_words = size_fields(data)
+        if max_bytes and len(data) == way.size(max_bytes) < max_bytes:
+            notes.append(f"  --bytes {max_bytes} counts frame headers, which leave {in_words}.")
         search = partial(index.search, kit=kit, top=top, false_match_rate=false_match_rate)
         try:
             answer = search(reception)

@@ -84,6 +84,7 @@ def run(
         max_bytes=max_bytes,
         listen=listen,
         scene=airglance.Scene(background) if background or webcam else None,
+        on_wait=_say_wait,
     ) as sender:
         shots: Iterator[Shot | None]
         if watch:
@@ -116,6 +117,11 @@ def _flushed(sender: "Sender", *, poll: bool) -> Iterator["Outcome"]:
         complain(
             f"the link allows no more until {until}; {sender.waiting} queued for a later `send`"
         )
+
+
+def _say_wait(outcome: "Outcome", seconds: float) -> None:
+    sent = f"sent {outcome.bytes} B, " * bool(outcome.bytes)
+    complain(f"{outcome.photo or 'a picture'}: {sent}waiting {seconds:.0f} s for the link's limits")
 
 
 def _line(outcome: "Outcome") -> str:

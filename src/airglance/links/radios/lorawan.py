@@ -59,6 +59,19 @@ class LoRaWan(PacketRadio):
         european = str(values.get("region", "eu868")).lower() == "eu868"
         return {"duty_cycle": 0.01 if european else 1.0} | values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_the_data_rate(cls, values: dict[str, object]) -> dict[str, object]:
+        region = str(values.get("region", "eu868")).lower()
+        if "sf" in values and region in _RATES:
+            rates = ", ".join(
+                f"SF{up.modulation.spreading} is dr={dr}"
+                for dr, (up, _) in enumerate(_RATES[region])
+                if isinstance(up.modulation, Lora) and up.modulation.bandwidth_khz == 125
+            )
+            raise SettingsError(f"unknown setting 'sf'; give dr: in {region} at 125 kHz, {rates}")
+        return values
+
     @property
     def payload_limit(self) -> int:
         """The most application bytes of an uplink."""
