@@ -244,6 +244,6 @@ def test_a_links_figures_are_the_same(working, capsys):
     from airglance.cli.link import run
 
     for cluster in (working.address, None):
-        run("awgn:code=capacity", "0,3", 120, cluster=cluster, as_json=True)
+        run(["awgn:code=capacity"], "0,3", 120, cluster=cluster, as_json=True)
     points = [json.loads(line) | {"mbit_per_s": 0} for line in capsys.readouterr().out.splitlines()]
     assert points[:2] == points[2:] and len(points) == 4

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -31,6 +32,40 @@ def test_a_links_own_snr_is_used_unless_a_sweep_is_asked_for(run):
     assert snrs("awgn:code=normal,snr_db=3") == [3]
     assert snrs("awgn:code=normal,snr_db=3", "--snr-db", "-0.3:0:0.1,7") == [-0.3, -0.2, -0.1, 0, 7]
     assert snrs("fading:code=capacity", "-o", "a.svg") == list(range(0, 21, 2))
+
+
+def test_several_links_are_measured_and_drawn_together(run):
+    specs = "nr:prb=2,mcs=4,16,harq=1", "awgn:code=capacity"
+    points = results(run, "link", *specs, "--snr-db", 5, "--slots", 25, "-o", "a.svg")
+    assert [point["mcs"] for point in points] == [4, 16, None]
+    assert points[0]["bler"] < points[1]["bler"]
+    words = "nr:prb=2,mcs=4,harq=1", "nr:prb=2,mcs=16,harq=1", "(Mb/s)", "(bit/symbol)"
+    assert all(word in Path("a.svg").read_text() for word in words)
+
+
+def test_doppler_shifts_are_swept_or_come_from_a_speed(run):
+    def states(spec, *more):
+        points = results(run, "link", f"nr:prb=2,mcs=4,snr_db=3{spec}", "--slots", 1, *more)
+        return [(point["doppler_hz"], point["snr_db"]) for point in points]
+
+    # 83.3 m/s is 972 wavelengths of 8.57 cm each second.
+    moving = ",speed_kmh=300,carrier_ghz=3.5"
+    assert states(moving, "--snr-db", 1) == [(pytest.approx(972, abs=1), 1)]
+    assert states(moving, "--doppler-hz", "5,50") == [(5, 3), (50, 3)]
+    both = states("", "--doppler-hz", "5,50", "--snr-db", "0,1")
+    assert both == [(5, 0), (5, 1), (50, 0), (50, 1)]
+        (5, 0),
+        (5, 1),
+        (50, 0),
+        (50, 1),
+    ]
+
+
+def test_sizes_that_carry_the_same_message_each_say_why(run):
+    _, out, _ = run("link", "lorawan:region=us915,dr=0", "--bytes", "15,16")
+    assert "--bytes counts frame headers" in out[1] and len(out) == 4
+    for line, size in zip(out[2:], (15, 16), strict=True):
+        assert f"{size} B (10 of message + 1 of headers, since a longer message takes" in line
 
 
 def test_a_packet_radio_is_priced_before_anything_is_sent(run):
@@ -84,6 +119,12 @@ def test_what_arrived_of_a_message_is_searched_and_nothing_is_no_match(run, path
         (["nr", "--snr-db", "nan"], "0:20:2"),
         (["nr", "--snr-db", "0:9:0.0001"], "over 1000 values"),
         (["nr", "--snr-db", "500"], "snr_db=120"),
+        (["nr:speed_kmh=60"], "speed_kmh=60,carrier_ghz=3.5"),
+        (["nr:speed_kmh=60,carrier_ghz=3500"], "carrier_ghz=100"),
+        (["nr:speed_kmh=60,carrier_ghz=2,doppler_hz=5"], "not both"),
+        (["awgn", "--doppler-hz", "5"], "no doppler_hz"),
+        (["nr", "sigfox"], "by itself"),
+        (["nr:4,9"], "no value"),
         (["nr", "-o", "chart.txt"], ".png"),
     ],
 )

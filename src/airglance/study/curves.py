@@ -1,7 +1,9 @@
-"""The chart of a link's error rates and throughput against SNR."""
+"""The chart of links' error rates and throughput against SNR or Doppler shift."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +11,11 @@ from airglance.core.errors import SettingsError
 from airglance.core.files import PathLike, refuse_existing, written_whole
 from airglance.study.sweep import Point
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 SUFFIXES = (".png", ".svg", ".pdf")
+_ACROSS = {"snr_db": "SNR (dB)", "doppler_hz": "Doppler shift (Hz)"}
 
 
 def check_path(path: Path, *, overwrite: bool) -> None:
@@ -20,42 +26,58 @@ def check_path(path: Path, *, overwrite: bool) -> None:
         refuse_existing(path)
 
 
-def draw(points: Sequence[Point], path: PathLike, title: str, *, overwrite: bool = False) -> None:
+def draw(
+    curves: Mapping[str, Sequence[Point]],
+    path: PathLike,
+    across: str = "snr_db",
+    *,
+    overwrite: bool = False,
+) -> None:
     """Write the chart. Bands are 95% intervals; a triangle bounds a rate with no errors."""
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     path = Path(path)
     check_path(path, overwrite=overwrite)
-    points = sorted(points, key=lambda point: point.snr_db or 0)
-    snrs = np.array([point.snr_db for point in points], float)
-    figure = Figure((11, 3.6), dpi=150, layout="constrained")
-    if len({point.block_bits for point in points}) > 1:
-        title += " (each block as long as fits its SNR)"
-    figure.suptitle(title, parse_math=False, wrap=True)
-    labels = {
-        "ber": "BER",
-        "bler": "BLER",
-        "throughput": f"Throughput ({points[0].throughput_unit})",
-    }
-    if any(point.ber is None for point in points):
-        del labels["ber"]
-    for axes, (name, label) in zip(figure.subplots(1, len(labels)), labels.items(), strict=True):
-        value, low, high = (
-            np.array([getattr(point, name + end) for point in points], float)
-            for end in ("", "_low", "_high")
-        )
-        seen = np.ones(len(points), bool) if name == "throughput" else value > 0
-        axes.plot(snrs[seen], value[seen], "o-", markersize=4)
-        axes.plot(
-            snrs[~seen], high[~seen], "v", color="C0", fillstyle="none", label="No errors: at most"
-        )
-        if not seen.all():
-            axes.legend(fontsize=8)
-        axes.vlines(snrs[seen], low[seen], high[seen], alpha=0.5)
-        axes.fill_between(snrs, low, high, where=seen.tolist(), alpha=0.2, linewidth=0)
+    figure = Figure((11, 3.6 + 0.2 * len(curves)), dpi=150, layout="constrained")
+    if any(len({point.block_bits for point in points}) > 1 for points in curves.values()):
+        figure.suptitle("Each block is as long as fits the link at that point")
+    panels: dict[tuple[str, str], dict[str, list[Point]]] = {}
+    for name in ("ber", "bler", "throughput"):
+        for place, points in enumerate(curves.values()):
+            if all(getattr(point, name) is not None for point in points):
+                unit = points[0].throughput_unit
+                label = f"Throughput ({unit})" if name == "throughput" else name.upper()
+                ordered = sorted(points, key=attrgetter(across))
+                panels.setdefault((name, label), {})[f"C{place}"] = ordered
+    row = figure.subplots(1, len(panels))
+    for axes, ((name, label), lines) in zip(row, panels.items(), strict=True):
+        least = min(_plot(axes, points, across, name, colour) for colour, points in lines.items())
         if name != "throughput":
-            axes.set(yscale="log", ylim=(np.nanmin(np.where(seen, value, high)) / 3, 1.3))
-        axes.set(xlabel="SNR (dB)", ylabel=label)
+            axes.set(yscale="log", ylim=(least / 3, 1.3))
+        axes.set(xlabel=_ACROSS[across], ylabel=label)
         axes.grid(which="major", alpha=0.3)
+    keys = [
+        Line2D([], [], color=f"C{place}", marker="o", label=title.replace("$", r"\$"))
+        for place, title in enumerate(curves)
+    ]
+    if any(not point.bler for points in curves.values() for point in points):
+        bound = "No errors: at most"
+        keys += [Line2D([], [], color="k", marker="v", fillstyle="none", ls="", label=bound)]
+    figure.legend(handles=keys, loc="outside lower center", fontsize=8)
     with written_whole(path, overwrite=overwrite) as scratch:
         figure.savefig(scratch, format=path.suffix[1:].lower())
+
+
+def _plot(axes: "Axes", points: Sequence[Point], across: str, name: str, colour: str) -> float:
+    """Draw one figure of one link, and return the least value that is marked."""
+    places, value, low, high = (
+        np.array([getattr(point, field) for point in points], float)
+        for field in (across, name, f"{name}_low", f"{name}_high")
+    )
+    seen = np.ones(len(points), bool) if name == "throughput" else value > 0
+    axes.plot(places[seen], value[seen], "o-", color=colour, markersize=4)
+    axes.plot(places[~seen], high[~seen], "v", color=colour, fillstyle="none")
+    axes.vlines(places[seen], low[seen], high[seen], colour, alpha=0.5)
+    axes.fill_between(places, low, high, where=seen.tolist(), color=colour, alpha=0.2, linewidth=0)
+    return float(np.where(seen, value, high).min())

@@ -26,6 +26,7 @@ class Point:
 
     link: str
     snr_db: float | None
+    doppler_hz: float | None
     mcs: int | None
     block_bits: int
     blocks: int
@@ -90,6 +91,7 @@ def measure(
     return Point(
         link.spec,
         snr_db,
+        getattr(link, "doppler_hz", None),
         getattr(link, "chosen_mcs", None),
         round(sums[_BITS] / blocks),
         blocks,

@@ -1,7 +1,7 @@
 """What `nr:key=value` may set. The default carrier and channel are the offloading paper's."""
 
 from fractions import Fraction
-from typing import Annotated, NoReturn, Self
+from typing import Annotated, Any, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -17,6 +17,7 @@ from airglance.links.nr.transport import ITERATIONS
 # Past this share of the subcarrier spacing, a Doppler shift leaves OFDM nothing orthogonal.
 _FASTEST = 0.2
 _USUAL_SPREAD_NS = 30.0
+_LIGHT_M_PER_S = 299_792_458
 
 
 def _fraction(value: object) -> object:
@@ -30,6 +31,15 @@ def _fraction(value: object) -> object:
 
 def _unless_auto(value: object) -> object:
     return None if value == "auto" else value
+
+
+class _Motion(Settings):
+    speed_kmh: float = Field(ge=0)
+    carrier_ghz: float = Field(ge=0.1, le=100)
+
+    @property
+    def doppler_hz(self) -> float:
+        return round(self.speed_kmh / 3.6 * self.carrier_ghz * 1e9 / _LIGHT_M_PER_S, 1)
 
 
 class UplinkSettings(Settings):
@@ -56,6 +66,9 @@ class UplinkSettings(Settings):
     channel: Annotated[str, one_of(*fading.NAMES)] = "cdl-a"
     delay_spread_ns: float = Field(_USUAL_SPREAD_NS, ge=0, le=3000)
     doppler_hz: float = Field(100, ge=0)
+    # These two are a way to give `doppler_hz`, which alone is spelt and passed on.
+    speed_kmh: float | None = Field(None, exclude=True)
+    carrier_ghz: float | None = Field(None, exclude=True)
     domain: Annotated[str, one_of("frequency", "time")] = "frequency"
 
     csi: Annotated[str, one_of("dmrs", "perfect")] = "dmrs"
@@ -75,6 +88,18 @@ class UplinkSettings(Settings):
         usual = int(self.csi == "dmrs")
         additional = usual if self.dmrs_additional is None else self.dmrs_additional
         return Dmrs(self.dmrs_type, self.dmrs_length, additional, self.dmrs_groups)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_speed(cls, values: dict[str, Any]) -> dict[str, Any]:
+        motion = {key: values[key] for key in _Motion.model_fields if values.get(key) is not None}
+        if not motion:
+            return values
+        if "doppler_hz" in values:
+            raise SettingsError("give doppler_hz, or speed_kmh and carrier_ghz, not both")
+        if len(motion) == 1:
+            raise SettingsError("a speed and its carrier go together: speed_kmh=60,carrier_ghz=3.5")
+        return values | {"doppler_hz": _Motion(**motion).doppler_hz}
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
