@@ -235,7 +235,7 @@ def test_offloading_is_the_same_and_resumes(working, limit):
     local_rows, local_files = run("local")
     assert rows[:2] == told[:2], "a photo that was done again would have another restore_ms"
     assert files == local_files and len(files) == 18
-    unlike = {"restore_ms": 0, "picture": 0}
+    unlike = {"encode_ms": 0, "decode_ms": 0, "restore_ms": 0, "picture": 0}
     assert [row | unlike for row in rows] == [row | unlike for row in local_rows]
     assert not Path("remote/offload.unfinished").exists()
 

@@ -54,11 +54,6 @@ def test_doppler_shifts_are_swept_or_come_from_a_speed(run):
     assert states(moving, "--doppler-hz", "5,50") == [(5, 3), (50, 3)]
     both = states("", "--doppler-hz", "5,50", "--snr-db", "0,1")
     assert both == [(5, 0), (5, 1), (50, 0), (50, 1)]
-        (5, 0),
-        (5, 1),
-        (50, 0),
-        (50, 1),
-    ]
 
 
 def test_sizes_that_carry_the_same_message_each_say_why(run):

@@ -10,6 +10,7 @@ from support import poster, posters, sample, shared
 
 from airglance.offload.contract import Task
 from airglance.offload.findings import Box, Findings
+from airglance.study.offloading.intervals import leads
 from airglance.study.offloading.run import offload
 
 QUICK = ("--link", "pipe", "--slots", 2, "--send", "patches:speed=9", "--task", "none")
@@ -46,6 +47,7 @@ def test_the_papers_tables_and_curves_in_a_browser(run):
     states = [(row["snr_db"], row["doppler_hz"]) for row in rows[::2]]
     assert states == [("1.0", "300.0"), ("10.0", "300.0"), ("10.0", "750.0")]
     assert float(rows[3]["iou"]) > float(rows[0]["iou"])
+    assert "64QAM 600/1024" in out[0] and "--repeats 20" in out[7]
     mask = Image.open(f"offloaded/pictures/10dB_750Hz_soft/{NASTY}.mask.png")
     assert (mask.mode, mask.size) == ("P", (128, 128))
 
@@ -57,7 +59,8 @@ def test_the_papers_tables_and_curves_in_a_browser(run):
         page.goto(shutil.copyfile("offloaded/report.html", Path("alone.html").absolute()).as_uri())
         for table in ("snr_db", "doppler_hz"):
             assert page.locator(f"#{table} tr").count() == 1 + 2 * 3
-        assert page.locator(".charts img").count() == 6 and page.locator(".strip img").count() == 8
+        assert page.locator(".charts img").count() == 6 and page.locator(".strip img").count() == 10
+        assert page.locator("#caution").count() == 1 and not page.locator(".best").count()
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert NASTY in page.inner_text("body")
@@ -68,6 +71,61 @@ def test_raw_pixels_get_equal_airtime_whatever_the_users_harq(tmp_path):
     settings = {"link": "nr:snr_db=1,mcs=6,harq=4", "slots": 4, "task": "none"}
     ours, raw = offload(posters(tmp_path / "in", [1]), tmp_path / "out", **settings).rows
     assert 0 < raw["slots"] == ours["slots"] <= 4
+    for row in (ours, raw):  # TS 38.214, table 5.1.3.1-1
+        assert (row["mcs"], row["modulation"], row["code_rate"]) == (6, "qpsk", 449 / 1024)
+    assert ours["encode_ms"] > 0 < ours["decode_ms"] and raw["encode_ms"] is None
+    assert "MCS 6, QPSK 449/1024" in (tmp_path / "out/report.html").read_text()
+
+
+def test_repeats_meet_new_luck_and_give_students_interval(run):
+    from scipy import stats
+
+    Path("photos").mkdir()
+    poster(1, 32).save("photos/a.png")
+    Path("photos/bad.jpg").write_text("no photo")
+    lossy = "--link", "pipe:loss=0.3,payload_bytes=100", "--send", "raw", "--restore", "none"
+    more = "--task", "none", "--repeats", 8, "--deadline-ms", 9000
+    _, out, err = run("offload", "photos", *lossy, *more)
+    assert len(err) == 1 and "1 photo sent 8 times" in out[1] and "for the air alone" in out[3]
+    assert "within 9.0 s on the air</h1>" in Path("offloaded/report.html").read_text()
+    each = list(map(json.loads, Path("offloaded/photos.jsonl").read_text().splitlines()))
+    [row] = csv.DictReader(Path("offloaded/results.csv").read_text().splitlines())
+    ssims, errors, psnrs = ([own[name] for own in each] for name in ("ssim", "mse", "psnr_db"))
+    assert len(set(errors)) == 8 and float(row["worst_psnr_db"]) == min(psnrs)
+    assert float(row["median_psnr_db"]) == pytest.approx(np.median(psnrs))
+    assert float(row["ssim_high"]) == pytest.approx(
+        stats.ttest_1samp(ssims, 0).confidence_interval()[1]
+    )
+    wide = stats.ttest_1samp(errors, 0).confidence_interval()[1] / np.mean(errors)
+    assert float(row["psnr_db"]) - float(row["psnr_db_low"]) == pytest.approx(
+        4.343 * (wide - 1), 1e-3
+    )
+
+
+def test_only_a_lead_beyond_the_intervals_of_enough_photos_counts():
+    def leading(photos, *bounds):
+        line = [{"photos": photos, "repeats": 2, "iou_low": a, "iou_high": b} for a, b in bounds]
+        return [leads(row, line, "iou") for row in line]
+
+    assert leading(10, (0.1, 0.3), (0.4, 0.6)) == [False, True]
+    assert not any(leading(10, (0.1, 0.5), (0.4, 0.6)) + leading(9, (0.1, 0.3), (0.4, 0.6)))
+
+
+def test_a_stopped_run_says_how_to_carry_on_and_is_not_discarded_unasked(run, monkeypatch):
+    def stop(_, row):
+        if row["photo"] == "p2":
+            raise KeyboardInterrupt
+
+    command = "offload", posters(Path("photos"), [1, 2]), *QUICK[:4], "--send", "raw"
+    command += "--restore", "none", "--task", "none", "--json"
+    with monkeypatch.context() as patch:
+        patch.setattr("airglance.cli.offload.say", stop)
+        assert run(*command)[::2] == (130, ["airglance: stopped: the same command carries on"])
+        status, _, [error] = run(*command, "--seed", 1)
+        assert status == 1 and "seed was 0" in error and "--overwrite" in error
+        assert "carrying on" in run(*command)[2][0]
+    status, _, [note] = run(*command, "--seed", 1, "--overwrite")
+    assert status == 0 and "discarding" in note
 
 
 def test_a_broken_photo_is_skipped_and_twins_keep_apart(run):
@@ -128,6 +186,7 @@ def test_a_stopped_run_leaves_the_last_report_as_it_was(tmp_path):
     ("arguments", "words"),
     [
         (("--link", "lorawan", "--snr-db", "1,2"), "lorawan has no snr_db"),
+        (("--send", "glance"), "search --link nr"),
         (("--slots", 0), "the nearest valid one is slots=1"),
         (("--send", "codec", "--link", "awgn"), "--symbols-a-pixel"),
         (("--symbols-a-pixel", 1), "awgn or fading, not nr"),

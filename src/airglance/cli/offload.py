@@ -1,5 +1,7 @@
 """`airglance offload`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +9,7 @@ import typer
 
 import airglance
 from airglance.cli import options
-from airglance.cli.output import count, progress_bars, say
+from airglance.cli.output import complain, count, progress_bars, say
 from airglance.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ def run(
         float | None, typer.Option(help="A photo's mean airtime, in slots or packets.")
     ] = None,
     deadline_ms: Annotated[
-        float | None, typer.Option(help="Nothing of a photo is sent after this long.")
+        float | None, typer.Option(help="A photo's longest time on the air; coding is not counted.")
     ] = None,
     symbols_a_pixel: Annotated[
         str | None,
@@ -51,6 +53,7 @@ def run(
     ] = None,
     pictures: Annotated[bool, typer.Option(help="Write each picture, mask and box.")] = True,
     seed: options.Seed = 0,
+    repeats: Annotated[int, typer.Option(help="Send each photo so often, with new luck.")] = 1,
     cluster: options.Cluster = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -61,12 +64,12 @@ def run(
 
     _ = [*map(open_sender, send or ()), *map(open_restorer, restore or ())]
     from airglance.study.offloading.plan import ratio
-    from airglance.study.offloading.report import label, state
+    from airglance.study.offloading.report import caution, label, state
     from airglance.study.offloading.run import offload
 
     if bandwidth_ratio and symbols_a_pixel:
         raise SettingsError("give --symbols-a-pixel or --bandwidth-ratio, not both")
-    with options.placed(cluster), progress_bars() as progress:
+    with _stoppable(output), options.placed(cluster), progress_bars() as progress:
         done = offload(
             photos,
             output,
@@ -81,13 +84,22 @@ def run(
             doppler_hz=doppler_hz or (),
             pictures=pictures,
             seed=seed,
+            repeats=repeats,
             overwrite=overwrite,
             progress=progress,
             on_photo=lambda row: say(True, row) if as_json else None,
         )
     if not as_json:
+        first = done.rows[0]
         lines = [f"{label(row)} over {state(row)}: {_figures(row)}" for row in done.rows]
-        lines.append(f"Of {count(done.rows[0]['photos'], 'photo')}, each with its own luck.")
+        again = f" sent {repeats} times" * (repeats > 1)
+        each = f"Of {count(first['photos'], 'photo')}{again}, each with its own luck."
+        lines.append(each + " In brackets, 95% intervals." * (first["psnr_db_low"] is not None))
+        lines += filter(None, [caution(first)])
+        if deadline_ms:
+            lines.append(
+                f"The deadline of {deadline_ms:g} ms is for the air alone, not for coding."
+            )
         if scores := _scores(done.clean):
             labelled = done.clean["against"] == "labels"
             agreed = "With no labels, the task is scored by its answer on the clean photo."
@@ -97,15 +109,44 @@ def run(
         raise typer.Exit(1)
 
 
-def _figures(row: "Row") -> str:
-    from airglance.study.offloading.report import duration
+@contextmanager
+def _stoppable(output: Path) -> Iterator[None]:
+    from airglance.study.offloading.outputs import UNFINISHED
 
+    try:
+        yield
+    except KeyboardInterrupt:
+        kept = (output / UNFINISHED).exists()
+        complain("stopped: the same command carries on" if kept else "stopped with no photo done")
+        raise
+
+
+def _figures(row: "Row") -> str:
+    from airglance.study.offloading.report import coding, duration
+
+    psnr = f"PSNR {row['psnr_db']:.2f} dB{_interval(row, 'psnr_db', 1)}"
+    if row["psnr_db_low"] is not None:
+        psnr += f" (median {row['median_psnr_db']:.1f}, worst {row['worst_psnr_db']:.1f})"
     sent = f"{row['slots']:.1f} {'slots' if row['link'] == 'nr' else 'packets'}"
     sent += f" and {duration(row['elapsed_s'])}"
-    damaged = f"; {row['lost']:.0%} damaged" * (row["lost"] >= 0.005)
     cost = sent if row["airtime_s"] else f"{row['symbols']:,.0f} symbols"
-    return ", ".join((f"PSNR {row['psnr_db']:.2f} dB", *_scores(row))) + f" in {cost}{damaged}"
+    times = [
+        f"{duration(row[f'{step}_ms'] / 1000)} to {step}"
+        for step in ("encode", "decode", "restore")
+        if (row[f"{step}_ms"] or 0) >= 0.5
+    ]
+    notes = coding(row), f"{row['lost']:.0%} damaged" * (row["lost"] >= 0.005), ", ".join(times)
+    return "; ".join((", ".join((psnr, *_scores(row))) + f" in {cost}", *filter(None, notes)))
 
 
 def _scores(row: "Row") -> list[str]:
-    return [f"{title} {row[name]:.3f}" for name, title in _SCORES.items() if row[name] is not None]
+    return [
+        f"{title} {row[name]:.3f}{_interval(row, name, 2)}"
+        for name, title in _SCORES.items()
+        if row[name] is not None
+    ]
+
+
+def _interval(row: "Row", name: str, digits: int) -> str:
+    low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+    return "" if low is None else f" [{low:.{digits}f}, {high:.{digits}f}]"

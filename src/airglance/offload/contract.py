@@ -1,6 +1,9 @@
 """What senders, restorers and tasks are, and what passes between them."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol, Self
@@ -48,6 +51,9 @@ class Received:
     """Of raw pixels, each bit's log odds of being 0: int8, 3 x height x width x 8."""
     mcs: int | None = None
     """The index that the sender chose for this picture."""
+    encode_s: float | None = field(default=None, compare=False)
+    decode_s: float | None = field(default=None, compare=False)
+    """What the picture's coder took on this machine. Neither counts towards a deadline."""
 
     @property
     def elapsed_s(self) -> float:
@@ -58,6 +64,19 @@ class Received:
     def nothing(cls, cost: Cost) -> Self:
         """Return a lost picture, which is grey."""
         return cls(np.full((1, 1, 3), 128, np.uint8), cost, 1)
+
+
+class Stopwatch:
+    """Adds up the time that is spent within `running`."""
+
+    seconds = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Count the block's time."""
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
 
 
 class Part(Settings, ABC):

@@ -26,6 +26,11 @@ TASKS: tuple[type[Task], ...] = (NoTask, Segment, Detect)
 
 def open_sender(given: str | Sender) -> Sender:
     """Return the sender that `name:key=value,...` spells."""
+    if isinstance(given, str) and given.partition(":")[0].strip().lower() == "glance":
+        raise SettingsError(
+            "glance asks what a photo shows, and sends no picture: use `search --link nr`, or "
+            f"`compare`. The senders of pictures: {', '.join(kind.name for kind in SENDERS)}"
+        )
     return _open(given, "sender", SENDERS)
 
 

@@ -14,7 +14,7 @@ from airglance.core.photos import Pixels
 from airglance.links.contract import Link
 from airglance.links.nr.uplink import Uplink
 from airglance.links.radios.radio import PacketRadio
-from airglance.offload.contract import Allowance, Camera, Received, Sender
+from airglance.offload.contract import Allowance, Camera, Received, Sender, Stopwatch
 from airglance.offload.senders import cells
 from airglance.offload.senders.blocks import blocks_of, or_any
 from airglance.offload.senders.cutting import Detail
@@ -59,7 +59,9 @@ class _PatchCamera:
         self._needs, self._photos = np.zeros(1), 0
 
     def send(self, photo: Pixels, allowance: Allowance, rng: Generator) -> Received:
-        detail, slots = Detail(photo), allowance.slots or self._usual(photo, allowance)
+        with (encoding := Stopwatch()).running():
+            detail = Detail(photo)
+        slots = allowance.slots or self._usual(photo, allowance)
         allowance = replace(allowance, slots=slots)
         if allowance.later_photos:
             allowance = replace(allowance, slots=slots * self._share(detail, allowance))
@@ -72,12 +74,16 @@ class _PatchCamera:
                 f"{link.name} in the time allowed: allow more slots, or a later deadline"
             )
         sizes, backdrop = _sizes(room)
-        picture, detail = scaled_for(photo, detail, length - cells.OVERHEAD_BYTES // 2 * len(sizes))
-        message = cells.write(picture, detail, sizes, self._speed, backdrop=backdrop)
+        useful = length - cells.OVERHEAD_BYTES // 2 * len(sizes)
+        with encoding.running():
+            picture, detail = scaled_for(photo, detail, useful)
+            message = cells.write(picture, detail, sizes, self._speed, backdrop=backdrop)
         delivery = blocks_of(link).carry(message, allowance, rng)
-        if (arrived := cells.read(delivery.reception)) is None:
-            return replace(Received.nothing(delivery.cost), mcs=mcs)
-        return Received(arrived[0], delivery.cost, arrived[1], mcs=mcs)
+        with (decoding := Stopwatch()).running():
+            arrived = cells.read(delivery.reception)
+        cost = delivery.cost
+        received = Received(arrived[0], cost, arrived[1]) if arrived else Received.nothing(cost)
+        return replace(received, mcs=mcs, encode_s=encoding.seconds, decode_s=decoding.seconds)
 
     def _room(self, allowance: Allowance, most_bytes: int) -> _Room:
         link = self.link

@@ -55,7 +55,8 @@ class _RawCamera:
             cost += delivery.cost
         soft = soft.reshape(*planes.shape, 8)
         lost = float(np.mean(np.abs(soft[..., 0]) < PASSED))
-        return Received(decided(soft), cost, lost, soft)
+        mcs = self.link.mcs if isinstance(self.link, Uplink) else None
+        return Received(decided(soft), cost, lost, soft, mcs)
 
 
 def decided(soft: Array) -> Pixels:

@@ -1,6 +1,7 @@
 """Senders at a fixed number of channel symbols a pixel, as image-transmission papers draw them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -20,7 +21,7 @@ from airglance.features.runtime import Graph
 from airglance.links.channels import Channel
 from airglance.links.codes import CODES
 from airglance.links.contract import Cost, Link
-from airglance.offload.contract import Allowance, Camera, Received, Sender
+from airglance.offload.contract import Allowance, Camera, Received, Sender, Stopwatch
 from airglance.offload.senders.cutting import Detail
 from airglance.offload.senders.fitting import DRAFT_SPEED, fitted, scaled_for
 
@@ -72,14 +73,20 @@ class _CodecCamera:
         else:
             outages_at = dict(zip(link.power_exceeded(np.array(_OUTAGES)), _OUTAGES, strict=True))
         sizes = {self._bytes(link.symbols, snr * power): own for power, own in outages_at.items()}
-        detail = Detail(photo)
-        size = _best_size(photo, detail, sizes) if len(sizes) > 1 else min(sizes)
-        if (chosen := _coded(photo, detail, size, self._speed)) is None:
+        with (encoding := Stopwatch()).running():
+            detail = Detail(photo)
+            size = _best_size(photo, detail, sizes) if len(sizes) > 1 else min(sizes)
+            chosen = _coded(photo, detail, size, self._speed)
+        if chosen is None:
             return Received.nothing(Cost(symbols=link.symbols))
         delivery = connection.send(chosen[0])
-        if delivery.reception.complete:
-            return Received(chosen[1], delivery.cost, 0)
-        return Received.nothing(delivery.cost)
+        if not delivery.reception.complete:
+            return replace(Received.nothing(delivery.cost), encode_s=encoding.seconds)
+        with (decoding := Stopwatch()).running():
+            pixels = from_av1(*chosen)
+        return Received(
+            pixels, delivery.cost, 0, encode_s=encoding.seconds, decode_s=decoding.seconds
+        )
 
     def _bytes(self, symbols: int, snr: float) -> int:
         if self.link.code != "ldpc":
@@ -127,7 +134,8 @@ class _OwnCamera:
         margins = [(0, -side % self._multiple_px) for side in (height, width)]
         photo = np.pad(photo, [*margins, (0, 0)], "symmetric")
         planes = photo.transpose(2, 0, 1)[None] / np.float32(255)
-        code, most = np.asarray(self._encode(planes)), _symbols(photo, allowance)
+        with (encoding := Stopwatch()).running():
+            code, most = np.asarray(self._encode(planes)), _symbols(photo, allowance)
         if code.dtype.kind != "f" or code.size % 2 or not np.isfinite(code).all():
             raise FormatError("an encoder gives finite real numbers, two for each symbol")
         if not 0 < (count := code.size // 2) <= most:
@@ -140,13 +148,20 @@ class _OwnCamera:
         link = self.link.changed(symbols=count) if isinstance(self.link, Channel) else self.link
         delivery = link.connect(rng).send_symbols(symbols / power**0.5 if power else symbols + 1)
         heard = (delivery.reception.symbols / (delivery.reception.gain or 1)).astype(np.complex64)
-        decoded = np.asarray(self._decode(heard.view(np.float32).reshape(code.shape)))
+        with (decoding := Stopwatch()).running():
+            decoded = np.asarray(self._decode(heard.view(np.float32).reshape(code.shape)))
         if decoded.shape != planes.shape or not np.isfinite(decoded).all():
             raise FormatError(
                 f"the decoder must give finite {planes.shape}, not {decoded.shape}{_STRIDE}"
             )
         pixels = (255 * decoded[0].transpose(1, 2, 0)).round().clip(0, 255).astype(np.uint8)
-        return Received(pixels[:height, :width], delivery.cost, 0)
+        return Received(
+            pixels[:height, :width],
+            delivery.cost,
+            0,
+            encode_s=encoding.seconds,
+            decode_s=decoding.seconds,
+        )
 
 
 def _half(given: Path | Half, what: str) -> Half:
@@ -162,10 +177,11 @@ def _symbols(photo: Pixels, allowance: Allowance) -> int:
     return max(round(allowance.symbols_a_pixel * photo.size / 3), 1)
 
 
-def _coded(photo: Pixels, detail: Detail, size: int, speed: int) -> tuple[bytes, Pixels] | None:
+def _coded(photo: Pixels, detail: Detail, size: int, speed: int) -> tuple[bytes, int, int] | None:
+    """Return the photo in AV1, with the width and height that it was shrunk to."""
     picture = scaled_for(photo, detail, size)[0]
     data = size and fitted(picture, size, speed)
-    return (data, from_av1(data, *picture.shape[1::-1])) if data else None
+    return (data, picture.shape[1], picture.shape[0]) if data else None
 
 
 def _best_size(photo: Pixels, detail: Detail, outages: dict[int, float]) -> int:
@@ -173,7 +189,7 @@ def _best_size(photo: Pixels, detail: Detail, outages: dict[int, float]) -> int:
     best, least, if_lost = 0, np.inf, _error(photo, None)
     for size, outage in sorted(outages.items()):
         if outage * if_lost < least and (draft := _coded(photo, detail, size, DRAFT_SPEED)):
-            error = (1 - outage) * _error(photo, draft[1]) + outage * if_lost
+            error = (1 - outage) * _error(photo, from_av1(*draft)) + outage * if_lost
             least, best = min((least, best), (error, size))
     return best
 

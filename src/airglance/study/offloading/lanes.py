@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -13,7 +12,10 @@ from numpy.random import Generator, default_rng
 from airglance.core.photos import Pixels
 from airglance.core.work import Shared
 from airglance.features.frames import resized
-from airglance.offload.contract import Allowance, Camera, Received, Restorer
+from airglance.links.contract import Link
+from airglance.links.nr.mcs import MODULATIONS, mcs_table
+from airglance.links.nr.uplink import Uplink
+from airglance.offload.contract import Allowance, Camera, Received, Restorer, Stopwatch
 from airglance.offload.findings import Findings
 from airglance.study.asking import Row
 from airglance.study.offloading import likeness, pictures
@@ -35,6 +37,8 @@ class Subject(NamedTuple):
     number: int
     shown: Findings | None
     """What the task finds in it, if it goes into the report's strip."""
+    repeat: int
+    """How many times it has been sent before."""
 
 
 class Passage(NamedTuple):
@@ -127,22 +131,24 @@ class Lanes(Shared):
             with _ONE_PHOTO if lane.way.one_at_a_time else nullcontext():
                 received = lane.camera.send(pixels, airtime.allowance(), airtime.luck(number))
         for names, restorer in zip(lane.names, lane.restorers, strict=True):
-            arrived = received
+            arrived, link = received, lane.camera.link
             if lane.beside and names["sender"] == BESIDE:
                 equal = Allowance(received.cost.packets, deadline_s=airtime.deadline_s)
                 arrived = lane.beside.send(pixels, equal, airtime.luck(number))
-            yield self._judged(names, restorer, subject, arrived)
+                link = lane.beside.link
+            yield self._judged(names, link, restorer, subject, arrived)
 
     def _judged(
-        self, names: Row, restorer: Restorer, subject: Subject, received: Received
+        self, names: Row, link: Link, restorer: Restorer, subject: Subject, received: Received
     ) -> Outcome:
-        photo, cost, started = subject.pixels, received.cost, time.perf_counter()
-        restored = restorer.restore(received)
-        restore_ms = 1000 * (time.perf_counter() - started)
+        photo, cost = subject.pixels, received.cost
+        with (restoring := Stopwatch()).running():
+            restored = restorer.restore(received)
         restored, tally = resized(restored, *photo.shape[1::-1]), Tally()
         found, error = self.task.find(restored), likeness.mse(photo, restored)
         row = {
             "photo": subject.name,
+            "repeat": subject.repeat,
             **names,
             "mse": error,
             "psnr_db": likeness.psnr_db(error),
@@ -156,9 +162,23 @@ class Lanes(Shared):
             "symbols": cost.symbols,
             "airtime_s": cost.airtime_s,
             "elapsed_s": received.elapsed_s,
-            "mcs": received.mcs,
-            "restore_ms": restore_ms,
+            **_coding(link, received),
+            "encode_ms": received.encode_s and 1000 * received.encode_s,
+            "decode_ms": received.decode_s and 1000 * received.decode_s,
+            "restore_ms": 1000 * restoring.seconds,
         }
         stages = (photo, subject.shown), (received.pixels, None), (restored, found)
         strip = [pictures.thumbnail(*stage, like=photo) for stage in stages if subject.shown]
-        return Outcome(row, tally, pictures.files(restored, found) if self._pictures else {}, strip)
+        kept = self._pictures and not subject.repeat
+        return Outcome(row, tally, pictures.files(restored, found) if kept else {}, strip)
+
+
+def _coding(link: Link, received: Received) -> Row:
+    """Say how the uplink coded a picture's bytes. Not every modulation and rate has an index."""
+    modulation, rate = None, None
+    if isinstance(link, Uplink) and received.cost.bytes:
+        modulation, rate = link.modulation, link.rate
+        if received.mcs is not None:
+            order, rate = mcs_table(link.mcs_table)[received.mcs]
+            modulation = next(name for name, bits in MODULATIONS.items() if bits == order)
+    return {"mcs": received.mcs, "modulation": modulation, "code_rate": rate}

@@ -1,6 +1,7 @@
 """A study's folder. Its report changes only once a run has ended well, and no other file does."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,9 +12,11 @@ from airglance.study import pages
 from airglance.study.asking import Row
 from airglance.study.cache import Cache
 
-PICTURES = "pictures"
+log = logging.getLogger("airglance")
 
-_RECORD, _UNFINISHED = "offload.json", "offload.unfinished"
+PICTURES, UNFINISHED = "pictures", "offload.unfinished"
+
+_RECORD, _SETTINGS = "offload.json", ("settings",)
 _NAMES = (_RECORD, PICTURES, "report.html", "results.csv", "photos.jsonl", "figures")
 
 
@@ -47,9 +50,19 @@ def staged(folder: Path, settings: Row, *, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
-def unfinished(folder: Path) -> Iterator[Cache]:
+def unfinished(folder: Path, settings: Row, *, overwrite: bool) -> Iterator[Cache]:
     """Give the cache of a run's outcomes. It outlasts only a run that was stopped with some."""
-    with closing(Cache(path := folder / _UNFINISHED)) as store:
+    with closing(Cache(path := folder / UNFINISHED)) as store:
+        earlier = claim(store, settings) if store.has(_SETTINGS) else settings
+    if keys := [key for key in earlier | settings if earlier.get(key) != settings.get(key)]:
+        was = f"an unfinished run with other settings ({keys[0]} was {earlier.get(keys[0])})"
+        if not overwrite:
+            raise ExistsError(
+                f"{folder} holds {was}: finish it, choose another folder, or --overwrite"
+            )
+        log.warning("discarding %s", was)
+        path.unlink()
+    with closing(Cache(path)) as store:
         try:
             yield store
         except BaseException:
@@ -58,6 +71,11 @@ def unfinished(folder: Path) -> Iterator[Cache]:
                 path.unlink()
             raise
     path.unlink()
+
+
+def claim(store: Cache, settings: Row) -> Row:
+    """Note whose outcomes the cache holds, unless it says so already. Return what it says."""
+    return dict(json.loads(store.data(_SETTINGS, json.dumps(settings).encode)))
 
 
 def _earlier(folder: Path, settings: Row, overwrite: bool) -> list[str]:

@@ -85,6 +85,7 @@ class Offloading(Settings):
     doppler_hz: Annotated[tuple[float, ...], BeforeValidator(numbers)] = ()
     pictures: bool = True
     seed: int = Field(0, ge=0)
+    repeats: int = Field(1, ge=1, le=1000)
 
     @model_validator(mode="after")
     def _has_one_measure(self) -> Self:

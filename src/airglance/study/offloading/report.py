@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from airglance.study import pages
 from airglance.study.asking import Row
 from airglance.study.charts import MARKERS
+from airglance.study.offloading import intervals
 from airglance.study.offloading.outcomes import Column
 from airglance.study.offloading.plan import Offloading
 
@@ -40,7 +41,8 @@ class Frame(NamedTuple):
 def spelt(plan: Offloading) -> Row:
     """Return the study's settings, and the link's first state as each sender uses it."""
     first = [way for way in plan.ways if way.link is plan.ways[0].link]
-    return plan.model_dump(mode="json", exclude={"link", "send", "restore", "task"}) | {
+    omitted = {"link", "send", "restore", "task", *["repeats"] * (plan.repeats == 1)}
+    return plan.model_dump(mode="json", exclude=omitted) | {
         "photos": str(plan.photos.absolute()),
         "task": plan.opened_task.spec,
         "link": plan.link if isinstance(plan.link, str) else plan.link.spec,
@@ -67,6 +69,27 @@ def state(row: Row) -> str:
     return ", ".join((row["link"], *parts))
 
 
+def coding(row: Row) -> str:
+    """Name how the uplink coded a row's pictures; nothing on any other link."""
+    if row["least_mcs"] != row["most_mcs"]:
+        return f"MCS {row['least_mcs']} to {row['most_mcs']}"
+    if not row["modulation"]:
+        return ""
+    scheme = f"{row['modulation'].upper()} {1024 * row['code_rate']:.4g}/1024"
+    return scheme if row["mcs"] is None else f"MCS {row['mcs']}, {scheme}"
+
+
+def caution(row: Row) -> str:
+    """Say so if the photos are too few."""
+    if not intervals.too_few(row):
+        return ""
+    return (
+        "Too few photos to tell senders or states from luck: one deep fade can move PSNR by 10 dB, "
+        "and the intervals miss those that no photo met. "
+        f"Add photos, or --repeats {-(-intervals.ENOUGH // row['photos'])} or more."
+    )
+
+
 def write(
     folder: Path, plan: Row, columns: list[Column], rows: list[Row], clean: Row, strip: list[Frame]
 ) -> None:
@@ -87,9 +110,9 @@ def write(
     pages.write(folder / "results.csv", pages.as_csv(rows))
     values = {"plan": plan, "rows": rows, "clean": clean, "metrics": metrics, "charts": charts}
     values |= {"tables": [_table(key, own) for key, own in sweeps.items()], "strip": _strip(strip)}
-    page = pages.page(
-        "offloading/report.html.jinja", label=label, state=state, duration=duration, **values
-    )
+    words: Row = {"label": label, "state": state, "duration": duration, "coding": coding}
+    words |= {"caution": caution, "leads": intervals.leads, "inline": pages.inline}
+    page = pages.page("offloading/report.html.jinja", **words, **values)
     pages.write(folder / "report.html", page)
 
 
@@ -122,6 +145,9 @@ def _charts(
                     "linestyle": "-:"[place // 10 % 2],
                 }
                 axes.plot(*points, markersize=4, label=name.replace("$", r"\$"), **style)
+                for row in line:
+                    if (low := row[f"{metric}_low"]) is not None:
+                        axes.vlines(row[key], low, row[f"{metric}_high"], f"C{place}", alpha=0.5)
             if clean.get(metric) is not None:
                 axes.axhline(clean[metric], color="black", linewidth=0.8, label="no link")
             axes.set(xlabel=_AXES[key], ylabel=title)
@@ -132,20 +158,11 @@ def _charts(
 
 
 def _strip(frames: list[Frame]) -> list[dict[str, Any]]:
-    """Return a line for each photo and sender, at the first state of the link and the last."""
-    states = list(dict.fromkeys(state(frame.row) for frame in frames))
-    lines: dict[tuple[str, ...], list[Frame]] = defaultdict(list)
+    """Return a line for each photo and sender, with its frames at each state of the link."""
+    lines: dict[tuple[str, str], dict[str, list[Frame]]] = defaultdict(lambda: defaultdict(list))
     for frame in frames:
-        if (own := state(frame.row)) in (states[0], states[-1]):
-            lines[frame.row["photo"], own, frame.row["sender"]].append(frame)
+        lines[frame.row["photo"], frame.row["sender"]][state(frame.row)].append(frame)
     return [
-        {
-            "title": ": ".join(names),
-            "sent": pages.inline(line[0].sent, "jpeg"),
-            "received": any(frame.row["restorer"] != "none" for frame in line)
-            and pages.inline(line[0].received, "jpeg"),
-            "found": line[0].found,
-            "restored": [(frame.row, pages.inline(frame.restored, "jpeg")) for frame in line],
-        }
-        for names, line in lines.items()
+        {"title": ": ".join(names), "first": next(iter(states.values()))[0], "states": states}
+        for names, states in lines.items()
     ]

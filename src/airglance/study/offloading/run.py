@@ -19,7 +19,7 @@ from airglance.study.cache import Cache, Key, hash_of, sources_of
 from airglance.study.offloading import labels, pictures, report
 from airglance.study.offloading.lanes import Lanes, Ledger, Leg, Passage, Subject
 from airglance.study.offloading.outcomes import Column, unpacked
-from airglance.study.offloading.outputs import PICTURES, staged, unfinished
+from airglance.study.offloading.outputs import PICTURES, claim, staged, unfinished
 from airglance.study.offloading.plan import BESIDE, Offloading
 from airglance.study.offloading.subjects import Subjects
 
@@ -29,7 +29,20 @@ _ALIKE = 0.95
 # Photos are under way side by side as far as they hold no more than this between them.
 _PIXELS_AT_ONCE = 8_000_000
 _LEG_PHOTOS = 8
-_BESIDE_FIELDS = ("mse", "psnr_db", "ssim", "ms_ssim", "iou", "found", "slots")
+_RESUMED = "carrying on from where the last run stopped"
+_AFRESH = "starting afresh: the photos, models or code may differ from the stopped run's"
+_BESIDE_FIELDS = (
+    "mse",
+    "psnr_db",
+    "ssim",
+    "ms_ssim",
+    "iou",
+    "found",
+    "slots",
+    "mcs",
+    "modulation",
+    "code_rate",
+)
 
 
 @dataclass(frozen=True)
@@ -63,13 +76,17 @@ def offload(
     found = labels.find(given, lanes.task.finds)
     if any(photo.path.resolve().is_relative_to((folder / PICTURES).resolve()) for photo in found):
         raise SettingsError(f"the photos lie in {folder / PICTURES}: choose another output")
-    with staged(folder, spelt, overwrite=overwrite) as scratch, unfinished(folder) as store:
-        subjects = Subjects(found, lanes.task)
+    with (
+        staged(folder, spelt, overwrite=overwrite) as scratch,
+        unfinished(folder, spelt, overwrite=overwrite) as store,
+    ):
+        subjects = Subjects(found, lanes.task, plan.repeats)
         if plan.slots:
             subjects.sift(progress)
         run = _Run(lanes, subjects, folder, scratch)
         for row in run.rows(store, hash_of(spelt, _sources(lanes)), progress):
             on_photo(row)
+            claim(store, spelt)
         columns = [column for own in run.columns for column in own]
         if not columns[0].rows:
             others = f"; nor can any other in {given} be used" * (len(found) > 1)
@@ -96,16 +113,18 @@ class _Run:
     def rows(self, store: Cache, job: str, progress: Progress) -> Iterator[Row]:
         """Yield each photo's rows. Raw pixels at equal airtime are within the default sender's."""
         waiting: deque[tuple[int, int, list[str]]] = deque()
-        total = len(self._subjects.found)
+        total = self._subjects.total
         so_far = hashlib.sha256(f"{job} {total}".encode())
 
         def jobs() -> Iterator[tuple[Key, Passage]]:
             for passage in self._passages():
-                lane, (name, pixels, truth, number, shown), _ = passage
+                lane, (name, pixels, truth, number, shown, _), _ = passage
                 if not lane:  # An outcome may depend on every photo so far.
                     so_far.update(repr((name, pixels.shape, truth.boxes)).encode())
                     for array in (pixels, truth.mask):
                         so_far.update(b"" if array is None else array.tobytes())
+                if not (lane or number or store.is_empty()):
+                    log.warning(_RESUMED if store.has((so_far.hexdigest(), lane)) else _AFRESH)
                 waiting.append((lane, number, shown.labels if shown else []))
                 yield (so_far.hexdigest(), lane), passage
 
@@ -125,7 +144,7 @@ class _Run:
             if airtime.slots or lane.way.may_remember
         }
         for group in _groups(self._subjects, len(ledgers)):
-            photos, count = [(s.number, s.pixels) for s in group], len(self._subjects.found)
+            photos, count = [(s.number, s.pixels) for s in group], self._subjects.total
             legs = [Leg(ledger, photos, count) for ledger in ledgers.values()]
             sent = spread(airtime.send, legs, share=lambda leg: _share(p for _, p in leg.photos))
             arrived: dict[int, list[Received]] = {}
@@ -147,7 +166,7 @@ class _Run:
                 Path(f"{self._scratch / stem}{ending}").write_bytes(file)
                 row["picture"] = f"{self._folder / stem}.png"
             column.rows.append(row)
-            column.tally.join(tally)
+            column.tallies.append(tally)
             self.strip += [report.Frame(row, found, *strip)] if strip else []
         return [outcome.row for outcome in outcomes if outcome.row["sender"] != BESIDE]
 

@@ -23,12 +23,17 @@ _STRIP_PHOTOS, _MOST_THREADS = 3, 4
 class Subjects:
     """Where no photo has the task's kind of label, its answer on the clean one is the truth."""
 
-    def __init__(self, found: list[labels.Labelled], task: Task) -> None:
-        self.found, self._task = found, task
+    def __init__(self, found: list[labels.Labelled], task: Task, repeats: int) -> None:
+        self.found, self._task, self._repeats = found, task, repeats
         self.labelled = any(photo.mask or photo.boxes for photo in found)
         self.clean = Tally()
         self.skipped: list[str] = []
         self._told = 0
+
+    @property
+    def total(self) -> int:
+        """How many photos are to be sent, repeats counted."""
+        return len(self.found) * self._repeats
 
     def sift(self, progress: Progress) -> None:
         """Leave out beforehand those that cannot be read, so that the others can be counted."""
@@ -39,7 +44,18 @@ class Subjects:
         self.found = [photo for photo, shape in read if self._truth(photo, shape)]
 
     def __iter__(self) -> Iterator[Subject]:
-        found, number = self.found, 0
+        """Yield all the photos, and then all again for each repeat."""
+        read: list[labels.Labelled] = []
+        for photo, subject in self._once(self.found, 0):
+            read.append(photo)
+            yield subject
+        for repeat in range(1, self._repeats):
+            yield from (subject for _, subject in self._once(read, repeat))
+
+    def _once(
+        self, found: list[labels.Labelled], repeat: int
+    ) -> Iterator[tuple[labels.Labelled, Subject]]:
+        number = repeat * len(found)
         shown = range(0, len(found), -(-len(found) // _STRIP_PHOTOS) or 1)
         carried = (Carried(photo.path) for photo in found)
         seen = spread(partial(_seen, self._task), carried, _threads())
@@ -50,9 +66,11 @@ class Subjects:
                 if not number:
                     labels.check(found, max(map(_highest_class, found)), clean.classes)
                 truth = truth if self.labelled else clean.as_truth()
-                self.clean.add(clean, truth)
+                if not repeat:
+                    self.clean.add(clean, truth)
                 self._tell()
-                yield Subject(photo.name, pixels, truth, number, clean if number in shown else None)
+                strip = clean if number in shown else None
+                yield photo, Subject(photo.name, pixels, truth, number, strip, repeat)
                 number += 1
         if number:
             self._tell()
