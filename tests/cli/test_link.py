@@ -60,7 +60,7 @@ def test_sizes_that_carry_the_same_message_each_say_why(run):
     _, out, _ = run("link", "lorawan:region=us915,dr=0", "--bytes", "15,16")
     assert "--bytes counts frame headers" in out[1] and len(out) == 4
     for line, size in zip(out[2:], (15, 16), strict=True):
-        assert f"{size} B (10 of message + 1 of headers, since a longer message takes" in line
+        assert f"--bytes {size}: 11 B (10 of message + 1 of headers, since a longer" in line
 
 
 def test_a_packet_radio_is_priced_before_anything_is_sent(run):

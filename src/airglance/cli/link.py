@@ -157,11 +157,12 @@ def _say_costs(radio: "PacketRadio", budgets: tuple[int, ...], as_json: bool) ->
         sent = f"{size} of message + {cost.bytes - size} of headers"
         if cost.bytes < budget:
             sent += f", since a longer message takes {radio.plan(size + 1).bytes} B"
+        line = f"--bytes {budget}: {cost.bytes} B ({sent}): {cost_line(cost)}"
         say(
             as_json,
             {"link": radio.spec, "packet_bytes": radio.packet_bytes, "budget": budget, **fields},
             *heading,
-            f"{budget:4} B ({sent}): {cost_line(cost)}; {daily:,} a day{risk}",
+            f"{line}; {daily:,} a day{risk}",
         )
         heading = []
 
