@@ -92,7 +92,12 @@ class _PatchCamera:
             limits = allowance.slots, allowance.most_slots, allowance.deadline_s
             link, blocks, loss = self._pacer.pace(*map(or_any, limits))
             allowance = replace(allowance, slots=blocks)
-        return _Room(link, *blocks_of(link).room(allowance, most_bytes), loss)
+        block, length = blocks_of(link).room(allowance, most_bytes)
+        if isinstance(link, Uplink) and link.channel != "awgn":
+            # Fades too rare for the pacer's trials cost blocks that have no time for a repeat.
+            spare = link.slots_in(or_any(allowance.deadline_s)) - length / block
+            loss = max(loss, _BACKDROP_LOSS) if spare < link.harq_gap_slots else loss
+        return _Room(link, block, length, loss)
 
     def _share(self, detail: Detail, allowance: Allowance) -> float:
         """Return how many times the mean airtime would make this photo as sharp as the others.
