@@ -31,7 +31,7 @@ JOBS = {
     "link": "link nr:mcs=9 --snr-db 0,4 --slots 2000",
 }
 BOOKS = 12
-TIMINGS = ("encode_ms", "restore_ms", "mbit_per_s")
+TIMINGS = ("encode_ms", "decode_ms", "restore_ms", "mbit_per_s")
 # Workers outlive a command, so their imports are not counted against it.
 WARM = "--preload", "airglance.study.report", "--preload", "airglance.study.offloading.run"
 LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"

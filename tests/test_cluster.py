@@ -164,6 +164,16 @@ def test_what_is_shared_goes_to_a_worker_once(working):
     assert not counter.calls
 
 
+def test_results_that_die_with_their_worker_are_made_again(working):
+    with airglance.cluster(working.address):
+        results = spread(abs, range(-6, 0))
+        first = next(results)
+        time.sleep(0.5)  # The others are done too, and wait on the worker.
+        working.kill(0)
+        working.add_worker()
+        assert [first, *results] == [6, 5, 4, 3, 2, 1]
+
+
 def test_an_index_is_the_same_though_every_worker_is_killed(working):
     def tables(path):
         with closing(connect(path)) as file:

@@ -151,10 +151,7 @@ class _Workers:
     def _first(self, pending: deque[_Task], parcel: Parcel) -> bytes:
         """Wait for the first task. Meanwhile, hand in again those that met a new worker."""
         while True:
-            if refused := [task for task in pending if task.future.type is type(None)]:
-                self.supply(parcel.whole())
-                for task in refused:
-                    task.future = self._submitted(task.call).future
+            self._again([task for task in pending if task.future.type is type(None)], parcel)
             if self._ends_soon(future := pending[0].future):
                 try:
                     with self._explained():
@@ -165,9 +162,17 @@ class _Workers:
                 if data is not None:
                     pending.popleft()
                     return data
+                # Its first result died with a worker, and Dask still gives that one's type.
+                self._again([pending[0]], parcel)
             elif not self._count_threads():
                 log.warning("the cluster has no workers left; waiting %d s", _NEXT_WORKER_S)
                 self.wait_for_one(_NEXT_WORKER_S)
+
+    def _again(self, refused: list[_Task], parcel: Parcel) -> None:
+        if refused:
+            self.supply(parcel.whole())
+        for task in refused:
+            task.future = self._submitted(task.call).future
 
     def _ends_soon(self, future: Any) -> bool:
         with suppress(TimeoutError), self._explained():
