@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from airglance.core import devices, photos
 from airglance.core.errors import GalleryError, SettingsError
@@ -173,7 +174,8 @@ def fit(store: Store, recipe: Recipe, progress: Progress) -> int:
     seed = int.from_bytes(hashlib.sha256(b"".join(digests)).digest())
     names, numbers = np.unique(labels, return_inverse=True)
     rng = np.random.default_rng([seed, earlier])
-    model = recipe.scheme.fit(descriptions, numbers.tolist(), len(names), rng)
+    with threadpool_limits(1):  # The rounding, and so the kit's id, would follow the threads.
+        model = recipe.scheme.fit(descriptions, numbers.tolist(), len(names), rng)
     # A scheme may fit the same model again, and its kit must still be a new one.
     file = kit_file(recipe.name, {**model, "kit_number": np.array(earlier)}, recipe.scheme.backbone)
     progress("Fitting", 1, 1)
