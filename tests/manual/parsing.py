@@ -150,7 +150,7 @@ def _check_airglance(name, arguments, *, whole):
     files = [ROOT / module for module in given.get("modules") or () if "/" in str(module)]
     modules = "".join(file.read_text() for file in files)
     specs = {option: given.get(own.name) for option, own in _options(command).items()}
-    for option, values in (specs | {name: given.get("spec")}).items():
+    for option, values in (specs | {name: given.get("spec") or given.get("specs")}).items():
         for spec in values if isinstance(values, list | tuple) else [values]:
             if option in PARSERS and isinstance(spec, str) and f'"{spec}"' not in modules:
                 check_spec(option, spec)

@@ -28,13 +28,16 @@ def test_slow_and_large_bodies(site, monkeypatch):
     def status():
         return site.http.post("/api/search", content=bytes(300_000)).status_code
 
+    def an_eighth_fills_it():  # It is itself refused if it meets the last probe.
+        with begun(site, 300_000):
+            assert site.http.post("/api/search", content=b"short").is_success
+            return status() == 429 and site.http.post("/api/search", content=b"short").is_success
+
     with ExitStack() as lines:
         for _ in range(7):
             lines.enter_context(begun(site, 300_000))
         assert status() == 413  # It was read, and is too long for a message.
-        lines.enter_context(begun(site, 300_000))
-        until(lambda: status() == 429)
-        assert site.http.post("/api/search", content=b"short").is_success
+        until(an_eighth_fills_it)
     until(lambda: status() == 413)
     monkeypatch.setattr(guard, "UPLOAD_S", 0.05)
     with begun(site, 10) as line:

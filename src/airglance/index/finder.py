@@ -10,6 +10,7 @@ import logging
 import shutil
 import zipfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -116,6 +117,9 @@ class Finder:
         self._sieves: dict[str, Sieve] = {}
         self._known: _Change | None = None
         self._removed: set[int] = set()
+        self._beside = ThreadPoolExecutor(2)  # faiss gives one question one thread.
+        # Room for a million photos' inner pages, so that a record takes one read.
+        store.run("PRAGMA cache_size = -65536")
 
     def keep_up(self, progress: Progress) -> None:
         """Write the file anew if it cannot be used, or lags far behind."""
@@ -149,7 +153,9 @@ class Finder:
         """Return what may be among the best so many `labels` for each aim."""
         count = round(labels * max(aim.margin for aim in aims))
         found = []
-        for first, later, means in zip(*(self._sift(p, aims, count) for p in _PARTS), strict=True):
+        others = [self._beside.submit(self._sift, part, aims, count) for part in _PARTS[1:]]
+        sifted = self._sift(_PARTS[0], aims, count), *(other.result() for other in others)
+        for first, later, means in zip(*sifted, strict=True):
             # What scores below so many other labels is not worth a read from the disk.
             least, least_mean = (
                 first[place - 1][1] if len(first) >= place else -np.inf for place in (count, labels)

@@ -81,8 +81,8 @@ class Recipe(Shared):
             other
             for start in rng.integers(store.value("SELECT max(id) + 1 FROM photos"), size=_OTHERS)
             for other in store.column(
-                "SELECT jpeg FROM pictures JOIN photos ON id = photo WHERE id >= ? "
-                "AND label != (SELECT label FROM photos WHERE id = ?) ORDER BY id LIMIT 1",
+                "SELECT jpeg FROM pictures CROSS JOIN photos ON id = photo WHERE photo >= ? "
+                "AND label != (SELECT label FROM photos WHERE id = ?) ORDER BY photo LIMIT 1",
                 int(start),
                 photo,
             )

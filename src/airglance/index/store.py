@@ -26,8 +26,6 @@ class Store(Database):
         self._file = self._file_there()
         super().__init__(path, create=create)
         self._file = self._file or self._file_there()
-        # Room for a million photos' inner pages, so that a record takes one read.
-        self.run("PRAGMA cache_size = -65536")
 
     def replaced(self) -> bool:
         """Say whether another file has taken this one's name."""

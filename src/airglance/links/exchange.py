@@ -23,13 +23,13 @@ _KIND = 1
 _LISTENS, _ENDS, _PICTURE, _PLACED, _AGED = 16, 8, 4, 2, 1
 # Ages past this are counted in coarser steps, so that four bytes reach back centuries.
 _EXACT_AGE_S, _COARSE_STEP_S = 1 << 27, 64
-_FIRST_PORT, _PORTS = 100, 100
+KIT_PORTS = range(100, 200)
 _CUT_MARK = "…"
 
 
 def port_of(kit: str) -> int:
     """Return the LoRaWAN port that tells the server which kit a camera holds."""
-    return _FIRST_PORT + int(kit, 16) % _PORTS
+    return KIT_PORTS[int(kit, 16) % len(KIT_PORTS)]
 
 
 def check_name(name: str) -> str:

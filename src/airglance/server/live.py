@@ -11,10 +11,9 @@ from airglance.core.files import PathLike
 from airglance.core.messages import Reception
 from airglance.index.answers import Answer
 from airglance.index.index import Index
-from airglance.links.exchange import port_of
+from airglance.links.exchange import KIT_PORTS, port_of
 
 _CAMERAS = 2
-_KIT_PORTS = {port_of(f"{number:x}") for number in range(256)}
 
 
 class LiveIndex:
@@ -58,7 +57,7 @@ class LiveIndex:
 
     def lacks_kit_on(self, port: int | None) -> bool:
         """Say whether a LoRaWAN port is of those that stand for kits, but for none of these."""
-        return port in _KIT_PORTS and port not in map(port_of, self.index.kit_ids())
+        return port in KIT_PORTS and port not in map(port_of, self.index.kit_ids())
 
     def kit_file(self, kit: str | None) -> tuple[str, bytes]:
         """Return a kit's id and its file. Downloads at one time share the bytes."""
