@@ -24,7 +24,7 @@ def cases(inputs: Inputs) -> Cases:
     def helps() -> Iterator[Row]:
         floor = process(sys.executable, "-c", "import typer", runs=5)
         beside = {"peer": floor, "peer_name": "Importing Typer"}
-        yield Row("`--help`", shell=shell("--help", runs=5), **beside)
+        yield Row("`airglance --help`", shell=shell("--help", runs=5), **beside)
         times = {name: shell(name, "--help", runs=3) for name in COMMANDS}
         slowest = max(times, key=lambda name: times[name].wall_s)
         yield Row("`COMMAND --help`, the slowest", shell=times[slowest], note=slowest, **beside)

@@ -20,6 +20,7 @@ import typer
 from manual.pages import ROOT
 
 from airglance import open_link
+from airglance.cli.link import _each
 from airglance.cli.main import app
 from airglance.core.errors import AirglanceError
 from airglance.core.settings import split_spec
@@ -61,7 +62,7 @@ PARSERS = {
     "--notify": open_outlet,
     "--snr-db": numbers,
     "--doppler-hz": numbers,
-    "link": open_link,
+    "link": lambda specs: list(map(open_link, _each(specs))),
     "train": _recipe,
 }
 
@@ -114,7 +115,7 @@ def check_command(words, *, whole=True):
         takers = [name for name, command in COMMANDS.items() if wanted <= _options(command).keys()]
         assert takers, f"no command takes {' and '.join(wanted)}"
         _check_airglance(takers[0], words, whole=False)
-    elif words[0] == "airglance" and words[1:]:
+    elif words[0] == "airglance" and words[1:] not in ([], ["--help"]):
         _check_airglance(words[1], words[2:], whole=whole)
     elif words[0] in ("ssh", "xargs", "sudo", "time") and "airglance" in words:
         check_command(words[words.index("airglance") :], whole=False)

@@ -57,7 +57,7 @@ class LiveIndex:
 
     def lacks_kit_on(self, port: int | None) -> bool:
         """Say whether a LoRaWAN port is of those that stand for kits, but for none of these."""
-        return port in KIT_PORTS and port not in map(port_of, self.index.kit_ids())
+        return port in KIT_PORTS and all(port != port_of(kit) for kit in self.index.kit_ids())
 
     def kit_file(self, kit: str | None) -> tuple[str, bytes]:
         """Return a kit's id and its file. Downloads at one time share the bytes."""
