@@ -130,7 +130,7 @@ def test_the_file_of_a_copy_that_went_its_own_way_is_not_used(path, messages, tm
         with Index.open(file) as index:
             index.remove("p5")
             enrol(file, ["again"], [sign * vector])
-            finder.path_of(index._store, index.kit().id).unlink()
+            finder.path_of(file, index.kit().id).unlink()
             index.calibrate()
     shutil.copyfile(file_of(twin), file_of(path))
     assert labels_of(Index.open(path), messages[5][:40])[0] == "again"

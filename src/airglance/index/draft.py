@@ -39,7 +39,7 @@ def draft(path: Path, job: str) -> Iterator[Store]:
     for old in finder.files_of(path).values():
         old.unlink()
     for kit, file in finder.files_of(partial).items():
-        file.replace(f"{path}.{kit}.finder")
+        file.replace(finder.path_of(path, kit))
     partial.replace(path)
 
 

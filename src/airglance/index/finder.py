@@ -71,9 +71,9 @@ def suits(store: Store, kit: StoredKit) -> bool:
     return bool(store.tally().photos - waiting >= LARGE_PHOTOS)
 
 
-def path_of(store: Store, kit_id: str) -> Path:
+def path_of(index: Path, kit_id: str) -> Path:
     """Name a kit's finder."""
-    return store.beside(f"{kit_id}.finder")
+    return Path(f"{index}.{kit_id}.finder")
 
 
 def files_of(index: Path) -> dict[str, Path]:
@@ -113,7 +113,7 @@ class Finder:
     """Use it within a transaction."""
 
     def __init__(self, store: Store, kit: StoredKit) -> None:
-        self._store, self._kit, self._path = store, kit.number, path_of(store, kit.kit.id)
+        self._store, self._kit, self._path = store, kit.number, path_of(store.place, kit.kit.id)
         self._sieves: dict[str, Sieve] = {}
         self._known: _Change | None = None
         self._removed: set[int] = set()

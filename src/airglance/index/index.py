@@ -245,7 +245,7 @@ class Index:
             if len(held.live()) == 1:
                 raise GalleryError(f"{kit} is the only kit: refit before you retire it")
             held.store.run("DELETE FROM kits WHERE number = ?", doomed.number)
-        finder.path_of(held.store, kit).unlink(missing_ok=True)
+        finder.path_of(held.store.place, kit).unlink(missing_ok=True)
 
     def calibrate(
         self,

@@ -119,7 +119,7 @@ def _keep(
 def _free_label(store: Store, stem: str) -> str:
     """Return `stem`, or `stem (2)` and so on where a label of that name is there already."""
     labels = (stem if n == 1 else f"{stem} ({n})" for n in count(1))
-    return next(x for x in labels if not store.value("SELECT 1 FROM photos WHERE label = ?", x))
+    return next(x for x in labels if not store.has_label(x))
 
 
 def _spelt_alike(store: Store, label: str) -> str | None:

@@ -31,10 +31,6 @@ class Store(Database):
         """Say whether another file has taken this one's name."""
         return self._file_there() not in (None, self._file)
 
-    def beside(self, ending: str) -> Path:
-        """Name a file that belongs to this one."""
-        return Path(f"{self.place}.{ending}")
-
     def has_label(self, label: str) -> bool:
         """Say whether any photo has this label."""
         return bool(self.value("SELECT 1 FROM photos WHERE label = ?", label))

@@ -9,7 +9,7 @@ from pathlib import Path
 from airglance.core.database import Database
 from airglance.core.errors import SettingsError
 from airglance.core.files import PathLike, existing_file, refuse_existing, written_whole
-from airglance.index.finder import files_of
+from airglance.index.finder import files_of, path_of
 from airglance.index.replica import WRITE_BITS
 from airglance.index.store import Store
 from airglance.server.journal import Journal, journal_path, sole_use
@@ -37,7 +37,7 @@ def backup(
         if len(copies) > 1 and journal_path(target).exists():
             written.enter_context(sole_use(target, "copy the index alone (--replica)"))
         # A finder that is older than its index can catch up, so these go first.
-        finders = {Path(f"{target}.{kit}.finder"): file for kit, file in files_of(source).items()}
+        finders = {path_of(target, kit): file for kit, file in files_of(source).items()}
         for path in files_of(target).values() - finders.keys():
             path.unlink()
         for path, original in finders.items():
